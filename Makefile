@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# ARGS reaches the shell as typed: make does not expand a `$` in it.
+override ARGS := $(value ARGS)
+
+.PHONY: setup sweep dry-run report test test-slow lint bench lock
+.DEFAULT_GOAL := setup
+
+setup: .venv/installed
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit("broodswarm needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+# Bytecode is compiled now, because every Ray worker would otherwise start twice as slowly.
+.venv/installed: pyproject.toml requirements/dev.lock | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements/dev.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	@touch $@
+
+.venv/peers-installed: requirements/peers.lock | .venv/installed
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements/peers.lock
+	@touch $@
+
+sweep: setup
+	@$(BIN)/broodswarm sweep $(ARGS)
+
+dry-run: setup
+	@$(BIN)/broodswarm sweep experiment=dry_run $(ARGS)
+
+report: setup
+	@$(BIN)/broodswarm report $(or $(ARGS),results/paper)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+test-slow: setup
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: setup .venv/peers-installed
+	$(BIN)/python -m bench $(ARGS)
+
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command 'make lock'
+lock: | $(BIN)/uv
+	$(LOCK) pyproject.toml --group dev -o requirements/dev.lock
+	$(LOCK) --group peers -c requirements/dev.lock -o requirements/peers.lock

@@ -1,0 +1,1 @@
+"""Algorithms: each is ask and tell over a whole population."""

@@ -1,0 +1,1 @@
+"""Recurrent networks and the kernels that run them."""

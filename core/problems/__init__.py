@@ -1,0 +1,1 @@
+"""Problems: each scores a whole population."""

@@ -1,0 +1,1 @@
+"""Evolve recurrent networks, and compare algorithms over many seeds."""
