@@ -1,0 +1,1 @@
+"""A result folder: Parquet tables with one writer, and a record of each run that wrote to them."""

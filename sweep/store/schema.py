@@ -1,0 +1,53 @@
+"""The tables' columns.
+
+Arrow takes a folder's schema from one file and silently drops other columns, so every file has them
+all. A new column therefore needs a new format version, and a migration.
+"""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+TRIALS = pa.schema(
+    [
+        ("trial_id", pa.string()),
+        ("setting_id", pa.string()),
+        ("run_id", pa.string()),
+        ("problem", pa.string()),
+        ("network", pa.string()),
+        ("layers", pa.int32()),
+        ("nodes", pa.int32()),
+        ("algorithm", pa.string()),
+        ("trial", pa.int64()),
+        ("seed", pa.int64()),
+        ("population", pa.int64()),
+        ("generations", pa.int64()),
+        ("evaluations", pa.int64()),
+        ("error", pa.float64()),
+        ("error_float64", pa.float64()),
+        ("test_error", pa.float64()),
+        ("cleared", pa.int32()),
+        ("finish_step", pa.int32()),
+        ("hidden", pa.int32()),
+        ("connections", pa.int32()),
+        ("seconds", pa.float64()),
+        ("host", pa.string()),
+        ("method_version", pa.string()),
+        ("params", pa.string()),
+        ("extra", pa.string()),
+    ]
+)
+CURVES = pa.schema(
+    [
+        ("trial_id", pa.string()),
+        ("generation", pa.int64()),
+        ("evaluations", pa.int64()),
+        ("error", pa.float64()),
+    ]
+)
+CHAMPIONS = pa.schema(
+    [("trial_id", pa.string()), ("weights", pa.list_(pa.float32())), ("graph", pa.string())]
+)
+
+# In the order of writing: a trial counts as stored once its row is in `trials`.
+TABLES = {"curves": CURVES, "champions": CHAMPIONS, "trials": TRIALS}
