@@ -1,0 +1,211 @@
+"""The three places where Ray runs: this machine, a Slurm allocation and a running cluster."""
+
+import atexit
+import json
+import logging
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants, services
+from ray._raylet import AuthenticationTokenLoader, Config, GcsClient
+from ray.exceptions import AuthenticationError, RayError
+
+from broodswarm.cluster import slurm
+from broodswarm.cluster.cpus import usable_cpus
+from broodswarm.cluster.errors import ClusterError
+from broodswarm.cluster.node import address_towards
+from broodswarm.cluster.ray_pool import RayPool, living_nodes
+
+LOOPBACK = "127.0.0.1"
+ANSWER_SECONDS = 8
+JOIN_SECONDS = 120
+STOP_SECONDS = 15
+
+ONE_THREAD = {
+    f"{library}_THREADS": "1" for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")
+}
+NO_OUTSIDE_LOOKUPS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name, this stops Ray from looking up the route to a public DNS server to learn
+    # its own address. We give each node its address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+# The user's environment overrides these.
+TUNING = {
+    # Otherwise a task on a node that falls silent hangs for minutes before it is retried.
+    "RAY_grpc_client_keepalive_time_ms": "10000",
+    "RAY_grpc_client_keepalive_timeout_ms": "20000",
+    # Otherwise Ray kills our workers when other people fill a shared node's memory.
+    "RAY_memory_monitor_refresh_ms": "0",
+    "RAY_worker_niceness": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
+}
+
+
+@contextmanager
+def this_machine(workers: int | None, place: str = "this machine") -> Iterator[RayPool]:
+    cpus = workers or usable_cpus()
+    with (
+        _environment(new_token=True),
+        _node("--head-on", LOOPBACK, f"--cpus={cpus}") as head,
+        _connected(RayPool(place, workers, head), **_await_start(head)) as pool,
+    ):
+        yield pool
+
+
+@contextmanager
+def allocation(workers: int | None) -> Iterator[RayPool]:
+    """The head runs here without CPUs, since salloc may leave the driver outside the allocation."""
+    place = f"Slurm job {os.environ['SLURM_JOB_ID']}"
+    hosts = slurm.allocated_hosts()
+    if hosts == [os.environ.get("SLURMD_NODENAME")] and "SLURM_STEP_ID" not in os.environ:
+        with this_machine(min(workers or usable_cpus(), usable_cpus()), place) as pool:
+            yield pool
+        return
+    with _environment(new_token=True), _node("--head-on", _address_among(hosts), "--cpus=0") as head:
+        started = _await_start(head)
+        launcher = slurm.on_every_node(len(hosts))
+        with (
+            _node("--join", started["address"], launcher=launcher) as srun,
+            _connected(RayPool(place, workers, head), **started) as pool,
+        ):
+            deadline = time.monotonic() + JOIN_SECONDS
+            while len(pool.node_cpus(max_age=0)) < len(hosts) and time.monotonic() < deadline:
+                if srun.poll() is not None:
+                    break
+                time.sleep(0.2)
+            if not pool.cpus:
+                raise ClusterError(f"Ray started on no node of {place}")
+            yield pool
+
+
+@contextmanager
+def running_cluster(address: str | None, workers: int | None) -> Iterator[RayPool]:
+    address = address or os.environ.get("RAY_ADDRESS")
+    if not address:
+        raise ClusterError("cluster=ray needs cluster.address=HOST:PORT, or RAY_ADDRESS")
+    with _environment(new_token=False), ExitStack() as stack:
+        address, nodes = _reach(address)
+        own_node, started = None, {"address": address}
+        if not services.find_node_ids() & {node.node_id.hex() for node in nodes}:
+            # A driver needs a node of the cluster on its own machine.
+            own_node = stack.enter_context(_node("--join", address, "--cpus=0"))
+            started = _await_start(own_node)
+        pool = RayPool(f"the Ray cluster at {address}", workers, own_node)
+        with _connected(pool, **started, runtime_env={"env_vars": ONE_THREAD}):
+            yield pool
+
+
+def _reach(address: str) -> tuple[str, list[Any]]:
+    """The head's address and its nodes. Ray itself would retry a wrong address for minutes."""
+    if "://" in address:
+        raise ClusterError(f"{address} is not a head's address: give HOST:PORT, as `ray start --head` prints")
+    try:
+        resolved = services.canonicalize_bootstrap_address_or_die(address)
+        host, _, port = resolved.rpartition(":")
+        socket.create_connection((host, int(port)), ANSWER_SECONDS).close()
+        return resolved, living_nodes(GcsClient(resolved, cluster_id=None), ANSWER_SECONDS)
+    except AuthenticationError as error:
+        raise ClusterError(
+            f"the Ray cluster at {address} refused this client: set RAY_AUTH_TOKEN to its token"
+        ) from error
+    except (OSError, ValueError, OverflowError, RayError) as error:
+        raise ClusterError(f"no Ray answers at {address}: {error}") from error
+
+
+def _address_among(hosts: Sequence[str]) -> str:
+    """This machine's address as the hosts see it. Its own name often resolves to loopback."""
+    for host in (*hosts, socket.gethostname()):
+        with suppress(OSError):
+            if not (address := address_towards(host)).startswith("127."):
+                return address
+    return LOOPBACK
+
+
+@contextmanager
+def _environment(new_token: bool) -> Iterator[None]:
+    """Set up this process and its children. A token in the environment is in no file or command line."""
+    if ray.is_initialized():
+        raise ClusterError("this process is already connected to Ray: call ray.shutdown() first")
+    variables = TUNING | dict(os.environ) | NO_OUTSIDE_LOOKUPS
+    if new_token:
+        variables |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    try:
+        with patch.dict(os.environ, variables), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+            _reload_environment()
+            yield
+    finally:
+        if not ray.is_initialized():  # after a lost head, Ray's threads still need the token
+            _reload_environment()
+
+
+def _reload_environment() -> None:
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def _node(*arguments: str, launcher: Sequence[str] = ()) -> Iterator[subprocess.Popen[bytes]]:
+    """Run node.py, in a session of its own so that Ctrl-C reaches the driver alone."""
+    process = subprocess.Popen(
+        [*launcher, sys.executable, "-P", "-m", "broodswarm.cluster.node", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL if launcher else subprocess.PIPE,
+        env=slurm.step_environment() | ONE_THREAD,
+        start_new_session=True,
+    )
+    try:
+        yield process
+    finally:
+        try:
+            process.communicate(timeout=STOP_SECONDS)
+        except subprocess.TimeoutExpired:  # srun waits for a node that has fallen silent
+            process.kill()
+            process.wait()
+
+
+def _await_start(node: subprocess.Popen[bytes]) -> dict[str, str]:
+    assert node.stdout
+    if not (line := node.stdout.readline()):
+        raise ClusterError(f"Ray did not start on {socket.gethostname()}. cluster=none runs without it.")
+    return json.loads(line)
+
+
+@contextmanager
+def _connected(
+    pool: RayPool, address: str, folder: str | None = None, runtime_env: Any = None
+) -> Iterator[RayPool]:
+    on_sigterm: Callable[..., Any] | int | None = signal.getsignal(signal.SIGTERM)
+    try:
+        try:
+            ray.init(
+                address,
+                _temp_dir=folder,
+                runtime_env=runtime_env,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                _skip_env_hook=True,
+            )
+        except (ConnectionError, RuntimeError, RayError) as error:
+            raise ClusterError(f"cannot join the Ray cluster at {address}: {error}") from error
+        finally:
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own handler there
+        yield pool
+    finally:
+        if pool.lost:  # shutting down would end this process before it can say why
+            atexit.unregister(ray.shutdown)
+        else:
+            ray.shutdown()

@@ -1,0 +1,141 @@
+"""One Ray node that lives until its standard input closes, and then leaves nothing behind.
+
+The driver holds the other end of that pipe, through srun for other hosts, so the node ends
+however the driver does. Once up, it prints a line of JSON that says how to reach it.
+
+`ray start` is not used. It always runs the dashboard process, which asks the cloud metadata
+services who it is even with usage statistics off, and only `ray stop` ends it, which kills
+other people's Ray too.
+"""
+
+import argparse
+import fcntl
+import json
+import logging
+import multiprocessing.connection
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from broodswarm.cluster.cpus import usable_cpus
+
+FOLDER_PREFIX = "broodswarm-ray-"
+LONGEST_TEMP_ROOT = 17  # a socket's path holds 107 bytes; our folder takes 24 and Ray up to 66
+OBJECT_STORE_BYTES = 256 * 2**20  # results are small; Ray's default is 30% of the machine
+
+
+def address_towards(host: str) -> str:
+    """This machine's address on the route to `host`. Nothing is sent."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((host, 1))
+        return probe.getsockname()[0]
+
+
+def make_folder() -> Path:
+    """A private folder with a short path, locked for as long as this process lives."""
+    root = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    if len(os.fsencode(root)) > LONGEST_TEMP_ROOT:
+        root = "/tmp"
+    remove_abandoned_folders(Path(root))
+    folder = tempfile.mkdtemp(prefix=FOLDER_PREFIX, dir=root)
+    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
+    Path(folder, socket.gethostname()).touch()
+    return Path(folder)
+
+
+def remove_abandoned_folders(root: Path) -> None:
+    """A node that got SIGKILL itself could not remove its own. Only the host that locked one can tell."""
+    for marker in root.glob(f"{FOLDER_PREFIX}*/{socket.gethostname()}"):
+        with suppress(OSError):
+            descriptor = os.open(marker.parent, os.O_RDONLY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(marker.parent)
+            finally:
+                os.close(descriptor)
+
+
+def run_ray(folder: Path, ip: str, head: str | None, cpus: int) -> None:
+    """Start Ray's processes, and exit when one of them or the parent does."""
+    parent = os.getppid()
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    class NodeWithoutDashboard(Node):
+        def start_api_server(self, **_: object) -> None:
+            pass
+
+    logging.getLogger("ray").setLevel(logging.ERROR)
+    parameters = RayParams(
+        node_ip_address=ip,
+        gcs_address=head,
+        num_cpus=cpus,
+        num_gpus=0,
+        resources={"TPU": 0},  # Ray would ask Google's metadata service about a chip that it finds
+        object_store_memory=OBJECT_STORE_BYTES,
+        temp_dir=str(folder),
+        no_monitor=True,
+        include_log_monitor=False,
+        include_dashboard=False,
+    )
+    name = socket.gethostname()
+    try:
+        node = NodeWithoutDashboard(parameters, head=head is None, shutdown_at_exit=False)
+    except Exception as error:
+        sys.exit(f"Ray did not start on {name}: {error}")
+    print(json.dumps({"address": node.gcs_address, "folder": str(folder)}), flush=True)
+    while os.getppid() == parent and not node.dead_processes():
+        time.sleep(0.5)
+    sys.exit(1)
+
+
+def kill_descendants() -> None:
+    """Stop each process before listing its children, so that none can slip away."""
+    stopped: list[psutil.Process] = []
+    while running := [p for p in psutil.Process().children(recursive=True) if p not in stopped]:
+        for process in running:
+            with suppress(psutil.Error):
+                process.suspend()
+        stopped += running
+    for process in stopped:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(stopped, timeout=1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--head-on", help="start a head that listens on this address")
+    where.add_argument("--join", help="the host:port of a head")
+    parser.add_argument("--cpus", type=int, default=usable_cpus())
+    arguments = parser.parse_args()
+    ip = arguments.head_on or address_towards(arguments.join.rpartition(":")[0])
+
+    signalled, on_signal = socket.socketpair()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: on_signal.send(b"!"))
+    folder = make_folder()
+    # Ray runs in a child, since this process must stay free to clean up while Ray is starting.
+    ray = multiprocessing.get_context("fork").Process(
+        target=run_ray, args=(folder, ip, arguments.join, arguments.cpus)
+    )
+    try:
+        ray.start()
+        ended = multiprocessing.connection.wait([sys.stdin.fileno(), signalled, ray.sentinel])
+    finally:
+        kill_descendants()
+        shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1 if ended == [ray.sentinel] else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The `cluster.*` keys: one schema for every kind of cluster."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from broodswarm.cluster.errors import ClusterError
+
+KINDS = ("auto", "local", "ray", "slurm", "none")
+SLURM_TIME = re.compile(r"(\d+-)?\d+(:\d+){0,2}|infinite|unlimited", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    kind: str = "auto"
+    address: str | None = None
+    """Of a running Ray cluster. The keys below are for Slurm, and None leaves one to the site."""
+    nodes: int = 1
+    cpus_per_node: int | None = None
+    """None takes whole nodes."""
+    partition: str | None = None
+    account: str | None = None
+    time: str | None = None
+    memory: str | None = None
+    name: str = "broodswarm"
+    options: list[str] = field(default_factory=list)
+    """Further sbatch options, such as --qos=long."""
+    setup: list[str] = field(default_factory=list)
+    """Shell lines that the job runs first."""
+    wait: bool = True
+    submit: bool = True
+    """False prints the batch script instead."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ClusterError(f"cluster must be one of {', '.join(KINDS)}, not {self.kind!r}")
+        for key in ("nodes", "cpus_per_node"):
+            if (count := getattr(self, key)) is not None and count < 1:
+                raise ClusterError(f"cluster.{key} must be at least 1, not {count}")
+        if self.time is not None and not SLURM_TIME.fullmatch(self.time):
+            raise ClusterError(
+                f"cluster.time must be minutes, hours:minutes:seconds or days-hours, not {self.time!r}"
+            )
+        for option in self.options:
+            if not option.startswith("-"):
+                raise ClusterError(f"cluster.options must hold options such as --qos=long, not {option!r}")
+
+    def chosen_kind(self) -> str:
+        """The kind, with `auto` made into `allocation`, `ray` or `local`."""
+        if self.kind != "auto":
+            return self.kind
+        if self.address:
+            return "ray"
+        if "SLURM_JOB_ID" in os.environ:
+            return "allocation"
+        return "ray" if os.environ.get("RAY_ADDRESS") else "local"

@@ -1,0 +1,133 @@
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from broodswarm.cluster.errors import ClusterError
+from broodswarm.cluster.node import FOLDER_PREFIX
+from broodswarm.cluster.pool import open_pool
+from broodswarm.cluster.settings import ClusterSettings
+from tests.cluster.watching import processes, ray_processes, wait_for
+
+LOCAL = ClusterSettings("local")
+ENDLESS_DRIVER = """
+import itertools, time
+from broodswarm.cluster.pool import open_pool
+from broodswarm.cluster.settings import ClusterSettings
+with open_pool(ClusterSettings("local"), 1) as pool:
+    for ended in pool.run(time.sleep, itertools.chain([0], itertools.repeat(1000))):
+        if ended:
+            print("running", flush=True)
+"""
+
+
+def outcomes(pool, function, items):
+    return dict(pair for ended in pool.run(function, items) for pair in ended)
+
+
+@pytest.fixture
+def short_tmpdir(monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        yield Path(folder)
+
+
+def test_none_runs_in_this_process_without_ray():
+    script = """
+import os, sys
+from broodswarm.cluster.pool import open_pool
+from broodswarm.cluster.settings import ClusterSettings
+with open_pool(ClusterSettings("none")) as pool:
+    [(_, pid)], [(_, error)] = pool.run(lambda n: os.getpid() // n, [1, 0])
+print(pid == os.getpid(), type(error).__name__, "ray" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"True ZeroDivisionError False\n"
+
+
+@pytest.mark.offline
+def test_items_are_taken_lazily_and_failures_stay_apart(tmp_path):
+    taken = []
+
+    def items():
+        for number in range(40):
+            taken.append(number)
+            yield number
+
+    def work(number):
+        if number == 3 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 120 // number
+
+    results = {}
+    with open_pool(LOCAL, 2) as pool:
+        assert pool.description == "this machine, with 2 CPUs"
+        for ended in pool.run(work, items()):
+            assert len(taken) - len(results) <= 4
+            results.update(ended)
+
+        ticks = pool.run(time.sleep, [1000])
+        assert next(ticks) == []
+        processes("gcs_server")[0].kill()
+        with pytest.raises(ClusterError, match="head"):
+            list(ticks)
+    assert isinstance(results.pop(0), ZeroDivisionError)
+    assert results == {number: 120 // number for number in range(1, 40)}
+    assert (tmp_path / "died").exists()
+
+
+@pytest.mark.offline
+def test_ray_keeps_to_loopback_and_leaves_this_process_as_it_was(tmp_path, monkeypatch):
+    long_tmpdir = tmp_path / ("long" * 30)
+    long_tmpdir.mkdir()
+    monkeypatch.setenv("TMPDIR", str(long_tmpdir))
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "8")
+    monkeypatch.setenv("ROUTE_LOOKUP_LOG", str(tmp_path / "lookups"))
+    import ray  # noqa: F401 (importing it sets variables of its own)
+
+    before = dict(os.environ), signal.getsignal(signal.SIGTERM)
+    for _ in range(2):  # a notebook opens one pool after another
+        with open_pool(LOCAL, 1) as pool:
+            assert outcomes(pool, os.getenv, ["OPENBLAS_NUM_THREADS"]) == {"OPENBLAS_NUM_THREADS": "1"}
+            listening = {c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN"}
+            assert {ip.removeprefix("::ffff:") for ip in listening} == {"127.0.0.1"}
+            assert not processes("dashboard.py")  # which asks the cloud metadata services, and reports usage
+        assert not ray_processes()
+    assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == before
+    assert not (tmp_path / "lookups").exists()
+
+
+@pytest.mark.offline
+def test_nothing_is_left_however_the_driver_ends(short_tmpdir):
+    def start(until_running):
+        driver = subprocess.Popen(
+            [sys.executable, "-c", ENDLESS_DRIVER], stdout=subprocess.PIPE, start_new_session=True
+        )
+        wait_for(lambda: processes("gcs_server"), "Ray to start")
+        assert not until_running or driver.stdout.readline() == b"running\n"
+        assert len(list(short_tmpdir.glob(FOLDER_PREFIX + "*"))) == 1
+        return driver
+
+    # Only SIGKILL for every process leaves the folder, and the next start removes it.
+    driver = start(until_running=False)
+    for process in [*ray_processes(), driver]:
+        process.kill()
+    wait_for(lambda: not ray_processes(), "Ray to end")
+    assert list(short_tmpdir.iterdir())
+
+    for number, until_running in [
+        (signal.SIGINT, True),
+        (signal.SIGTERM, True),
+        (signal.SIGKILL, True),
+        (signal.SIGKILL, False),
+    ]:
+        driver = start(until_running)
+        os.killpg(driver.pid, number)
+        driver.wait()
+        wait_for(lambda: not ray_processes() and not list(short_tmpdir.iterdir()), "Ray to end", seconds=30)

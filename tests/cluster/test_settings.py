@@ -1,0 +1,30 @@
+import pytest
+
+from broodswarm.cluster.errors import ClusterError
+from broodswarm.cluster.settings import ClusterSettings
+
+
+@pytest.mark.parametrize(
+    ("variables", "values", "kind"),
+    [
+        ([], {}, "local"),
+        (["RAY_ADDRESS"], {}, "ray"),
+        (["RAY_ADDRESS", "SLURM_JOB_ID"], {}, "allocation"),
+        (["SLURM_JOB_ID"], {"address": "head:6379"}, "ray"),
+        (["RAY_ADDRESS", "SLURM_JOB_ID"], {"kind": "local"}, "local"),
+    ],
+)
+def test_what_auto_chooses(monkeypatch, variables, values, kind):
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    for name in variables:
+        monkeypatch.setenv(name, "1")
+    assert ClusterSettings(**values).chosen_kind() == kind
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("nodes", 0), ("cpus_per_node", -1), ("time", "2h"), ("options", ["qos=long"])]
+)
+def test_a_bad_value_names_its_key(key, value):
+    with pytest.raises(ClusterError, match=f"cluster.{key} must"):
+        ClusterSettings(**{key: value})

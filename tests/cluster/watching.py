@@ -1,0 +1,27 @@
+"""For tests that run inside tools/offline or tools/slurm-testbed, where every process is the test's own."""
+
+import time
+
+import psutil
+
+
+def wait_for(condition, what, seconds=300):
+    """The condition's first true value. The limit is far above any real wait, even on a busy machine."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.2)
+    return value
+
+
+def processes(*marks):
+    """Living processes whose command line holds one of the marks."""
+    return [
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if any(mark in " ".join(process.info["cmdline"] or ()) for mark in marks)
+    ]
+
+
+def ray_processes():
+    return processes("ray::", "/ray/", "broodswarm.cluster.node")
