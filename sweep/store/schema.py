@@ -51,3 +51,13 @@ CHAMPIONS = pa.schema(
 
 # In the order of writing: a trial counts as stored once its row is in `trials`.
 TABLES = {"curves": CURVES, "champions": CHAMPIONS, "trials": TRIALS}
+
+# What a run set out to do: trials 0 to `trials` - 1 of each setting and seed.
+PLAN = pa.schema(
+    [
+        *(TRIALS.field(name) for name in ("setting_id", "problem", "network", "algorithm", "seed")),
+        ("trials", pa.int64()),
+        *(TRIALS.field(name) for name in ("method_version", "params")),
+        ("estimated_seconds", pa.float64()),  # of one trial
+    ]
+)

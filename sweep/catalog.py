@@ -1,0 +1,58 @@
+"""The built-in problems and algorithms. An entry here gives one its config keys, ids and place in a plan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from broodswarm.core.algorithms import bs, ga, pso
+from broodswarm.core.networks.layered import LayeredNetwork, NetworkSettings
+from broodswarm.core.problems import pulse
+from broodswarm.core.problems.signal import SignalFit
+from broodswarm.core.protocols import Algorithm, Budget, Problem
+from broodswarm.core.settings import AlgorithmSettings, Settings
+from broodswarm.sweep.data import Data
+
+Shape = tuple[int, int]
+"""Layers, and nodes in each."""
+
+
+@dataclass(frozen=True)
+class AlgorithmEntry:
+    settings: type[AlgorithmSettings]
+    version: int
+    build: Callable[[Any, Any, Budget, Any], Algorithm]
+    """From its settings, the problem's `space`, the budget and a random stream."""
+    evolves_topology: bool = False
+    microseconds: Callable[[int], float] = lambda weights: 0
+    """Its cost per evaluation, if that is well above the cost of the papers' operators."""
+
+
+@dataclass(frozen=True)
+class ProblemEntry:
+    settings: type[Settings]
+    version: int
+    layered: Callable[[Any, Any, Shape, NetworkSettings], Problem] | None = None
+    """The problem for a fixed network, from its settings and data. It has a `space`."""
+    graph: Callable[[Any, Any, Any], Problem] | None = None
+    """The problem for an evolved topology, from its settings, its data and the algorithm's settings."""
+    load: Callable[[Any], Data] | None = None
+    """Reads the data, once, where the command is typed. Raises UserError."""
+    data_keys: tuple[str, ...] = ()
+    """The settings that `load` reads. Only the data that they lead to enters trial ids."""
+    steps: Callable[[Any, Any], int] = lambda settings, data: 100
+    """How often an evaluation updates the network, for estimates of time."""
+
+
+def _layered_pulse(settings: pulse.PulseSettings, _: None, shape: Shape, network: NetworkSettings) -> Problem:
+    return SignalFit(pulse.pulse_signal(settings), LayeredNetwork(*shape, slope=network.slope))
+
+
+ALGORITHMS = {
+    "ga": AlgorithmEntry(ga.GASettings, ga.METHOD_VERSION, ga.GA),
+    "pso": AlgorithmEntry(pso.PSOSettings, pso.METHOD_VERSION, pso.PSO),
+    "bs": AlgorithmEntry(bs.BSSettings, bs.METHOD_VERSION, bs.BreedingSwarms),
+}
+
+PROBLEMS = {
+    "pulse": ProblemEntry(pulse.PulseSettings, pulse.METHOD_VERSION, layered=_layered_pulse),
+}

@@ -1,0 +1,60 @@
+"""The `broodswarm` command.
+
+Each subcommand is the module of its name in `commands/`, with `add_arguments(parser)` and
+`run(arguments) -> int`. Only the chosen one is imported, so that the command starts fast.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from broodswarm.cluster.errors import ClusterError
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.interrupts import Stopped
+
+COMMANDS = {
+    "sweep": "run the trials of an experiment that are not stored yet",
+    "plan": "show what a sweep would run, and what it would cost",
+    "status": "show the progress and failures of a result folder",
+}
+
+
+def _parse(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
+    listing = "".join(f"\n  {name:9} {summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "broodswarm",
+        description="Evolve recurrent networks, and compare algorithms over many seeds.",
+        epilog=f"commands:{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"broodswarm {version('broodswarm')}")
+    parser.add_argument(
+        "command", choices=COMMANDS, metavar="COMMAND", help="see `broodswarm COMMAND --help`"
+    )
+    name = parser.parse_args(words[:1] or ["--help"]).command
+
+    parser = argparse.ArgumentParser(
+        f"broodswarm {name}", description=COMMANDS[name], formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    import_module(f"broodswarm.sweep.commands.{name}").add_arguments(parser)
+    return name, parser.parse_intermixed_args(words[1:])
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        name, arguments = _parse(sys.argv[1:] if words is None else words)
+        status = import_module(f"broodswarm.sweep.commands.{name}").run(arguments)
+        sys.stdout.flush()
+        return status
+    except (UserError, ClusterError) as error:
+        print(f"broodswarm: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt as interrupt:
+        return 128 + (interrupt.signal if isinstance(interrupt, Stopped) else signal.SIGINT)
+    except BrokenPipeError:  # such as `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE

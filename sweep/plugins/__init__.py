@@ -1,0 +1,1 @@
+"""Users' own algorithms and problems, named in YAML by `_target_`."""

@@ -1,0 +1,31 @@
+"""A table is a folder of Parquet files, its parts."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.store.files import write_atomically
+
+
+def list_parts(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!._]*.parquet"))
+
+
+def read_part(path: Path, schema: pa.Schema, columns: list[str] | None = None, where: Any = None) -> pa.Table:
+    """Read from one open file, which stays the same while the writer replaces its name."""
+    try:
+        with path.open("rb") as file:
+            content = pa.BufferReader(file.read())
+        return pq.read_table(content, schema=schema, columns=columns, filters=where, use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(f"cannot read {path}: {error}") from error
+
+
+def write_part(path: Path, table: pa.Table) -> None:
+    sink = pa.BufferOutputStream()
+    repetitive = [column.name for column in table.schema if column.type == pa.string()]
+    pq.write_table(table, sink, compression="zstd", use_dictionary=repetitive)
+    write_atomically(path, memoryview(sink.getvalue()))

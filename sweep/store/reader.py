@@ -1,0 +1,97 @@
+"""Reading a result folder, during a run too."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.store.parts import list_parts, read_part
+from broodswarm.sweep.store.runs import Run
+from broodswarm.sweep.store.schema import FORMAT_VERSION, PLAN, TABLES
+
+FORMAT_FILE = "format.json"
+
+
+def holds_results(path: Path) -> bool:
+    return os.path.exists(path / FORMAT_FILE) or bool(list_parts(path / "trials"))  # noqa: PTH110 (never raises)
+
+
+class ResultFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        """Raise UserError unless the folder holds results that this release can read."""
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
+        if not os.path.isdir(self.path):  # noqa: PTH112
+            raise UserError(f"{self.path} is not a folder")
+        if not holds_results(self.path):
+            raise UserError(f"{self.path} holds no results: give the `out` folder of a sweep")
+        if (self.path / FORMAT_FILE).exists():
+            found = _read_json(self.path / FORMAT_FILE).get("format_version")
+            if found != FORMAT_VERSION:
+                raise UserError(
+                    f"{self.path} has format version {found}, and this release knows only {FORMAT_VERSION}: "
+                    "upgrade broodswarm"
+                )
+
+    def table(self, name: str, columns: list[str] | None = None, where: Any = None) -> pa.Table:
+        """`trials`, `curves` or `champions`, filtered by an Arrow expression.
+
+        A trial's curve and champion are written first. So read `trials` first, and ignore other ids.
+        """
+        schema = TABLES[name]
+        empty = schema.empty_table().select(columns or schema.names)
+        parts = (read_part(part, schema, columns, where) for part in list_parts(self.path / name))
+        return pa.concat_tables([empty, *parts])
+
+    def row(self, name: str, trial_id: str) -> dict[str, Any]:
+        """A trial's row in `trials` or `champions`."""
+        rows = self.table(name, where=pc.field("trial_id") == trial_id).to_pylist()
+        if not rows:
+            raise UserError(f"{self.path / name} has no trial {trial_id}")
+        return rows[0]
+
+    def runs(self) -> list[Run]:
+        """Oldest first."""
+        runs = []
+        for path in self.path.glob("runs/*/run.json"):
+            try:
+                runs.append(Run(**_read_json(path)))
+            except TypeError as error:
+                raise UserError(f"cannot read {path}: it is not the record of a run") from error
+        return sorted(runs, key=lambda run: run.started)
+
+    def planned(self, run: Run | None = None) -> pa.Table:
+        """A row for each setting and seed, with the most `trials` that any run, or this one, asked for."""
+        paths = (one.folder(self.path) / "plan.parquet" for one in ([run] if run else self.runs()))
+        plans = pa.concat_tables([PLAN.empty_table(), *(read_part(p, PLAN) for p in paths if p.exists())])
+        keys = ["setting_id", "seed"]
+        others = [(name, "max" if name == "trials" else "last") for name in PLAN.names if name not in keys]
+        merged = plans.group_by(keys, use_threads=False).aggregate(others)
+        return merged.rename_columns({f"{name}_{how}": name for name, how in others}).select(PLAN.names)
+
+    def failures(self) -> list[dict[str, Any]]:
+        """The latest failure of each trial that is still not stored.
+
+        Each has run_id, trial_id, setting_id, problem, network, algorithm, seed, trial, params (JSON
+        text), message and traceback.
+        """
+        latest = {}
+        for run in self.runs():
+            with suppress(FileNotFoundError), (run.folder(self.path) / "failures.jsonl").open("rb") as file:
+                for line in file:
+                    with suppress(ValueError):  # the last line of a killed run
+                        failure = json.loads(line)
+                        latest[failure["trial_id"]] = failure
+        stored = set(self.table("trials", ["trial_id"])["trial_id"].to_pylist()) if latest else set()
+        return [failure for trial_id, failure in latest.items() if trial_id not in stored]
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(f"cannot read {path}: {error}") from error

@@ -1,0 +1,60 @@
+"""What a folder records of each run: `runs/RUN_ID/` holds run.json, plan.parquet and failures.jsonl."""
+
+import json
+import platform
+import secrets
+import socket
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from broodswarm.sweep.store.files import write_atomically, writing
+from broodswarm.sweep.store.parts import write_part
+from broodswarm.sweep.store.schema import FORMAT_VERSION
+
+PACKAGES = ("broodswarm", "numba", "llvmlite", "numpy", "pyarrow", "ray", "hydra-core", "cmaes")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def _new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
+
+
+@dataclass
+class Run:
+    config: dict[str, Any]
+    """The resolved config."""
+    run_id: str = field(default_factory=_new_run_id)
+    started: str = field(default_factory=now)
+    ended: str | None = None
+    state: str = "running"
+    """Then `finished`, `failed` or `stopped`. A run that was killed stays `running`."""
+    host: str = field(default_factory=socket.gethostname)
+    format_version: int = FORMAT_VERSION
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    def folder(self, results: Path) -> Path:
+        return results / "runs" / self.run_id
+
+    def save(self, results: Path) -> None:
+        write_atomically(self.folder(results) / "run.json", json.dumps(asdict(self), indent=1).encode())
+
+    def save_plan(self, results: Path, plan: pa.Table) -> None:
+        write_part(self.folder(results) / "plan.parquet", plan)
+
+    def add_failures(self, results: Path, failures: Iterable[Mapping[str, Any]]) -> None:
+        path = self.folder(results) / "failures.jsonl"
+        with writing(path), path.open("a") as file:
+            file.writelines(json.dumps({"run_id": self.run_id, **failure}) + "\n" for failure in failures)
