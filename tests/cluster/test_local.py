@@ -9,7 +9,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from broodswarm.cluster.errors import ClusterError
 from broodswarm.cluster.node import FOLDER_PREFIX
 from broodswarm.cluster.pool import open_pool
 from broodswarm.cluster.settings import ClusterSettings
@@ -71,12 +70,7 @@ def test_items_are_taken_lazily_and_failures_stay_apart(tmp_path):
         for ended in pool.run(work, items()):
             assert len(taken) - len(results) <= 4
             results.update(ended)
-
-        ticks = pool.run(time.sleep, [1000])
-        assert next(ticks) == []
-        processes("gcs_server")[0].kill()
-        with pytest.raises(ClusterError, match="head"):
-            list(ticks)
+        assert next(pool.run(time.sleep, [1000])) == []
     assert isinstance(results.pop(0), ZeroDivisionError)
     assert results == {number: 120 // number for number in range(1, 40)}
     assert (tmp_path / "died").exists()
@@ -101,6 +95,17 @@ def test_ray_keeps_to_loopback_and_leaves_this_process_as_it_was(tmp_path, monke
         assert not ray_processes()
     assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == before
     assert not (tmp_path / "lookups").exists()
+
+
+@pytest.mark.offline
+def test_losing_the_head_is_an_error_that_says_so():
+    driver = subprocess.Popen(
+        [sys.executable, "-c", ENDLESS_DRIVER], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    assert driver.stdout.readline() == b"running\n"
+    processes("gcs_server")[0].kill()
+    assert b"ClusterError: lost Ray's head" in driver.communicate()[1]
+    assert driver.returncode == 1
 
 
 @pytest.mark.offline
