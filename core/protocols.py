@@ -30,6 +30,8 @@ class Proposal(NamedTuple):
     """In the problem's layout. `individuals[i].copy()` is one that outlives the generation."""
     cutoffs: Floats
     keep: int
+    likely_best_first: Integers | None = None
+    """The order in which to score them, so that `keep` cuts early."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,129 @@
+"""Breeding Swarms: Settles, Nathan and Soule (2005), section 3."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from broodswarm.core.algorithms.operators import copy, deviation, gap_scale, mutate, ramp, vpac
+from broodswarm.core.algorithms.pso import PSO, PSOSettings, remember
+from broodswarm.core.jit import inlined, kernel
+from broodswarm.core.protocols import Budget, Floats, Integers, Proposal, VectorSpace
+from broodswarm.core.rng import Stream, below
+from broodswarm.core.settings import SettingError, one_of, within
+
+METHOD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class BSSettings(PSOSettings):
+    breeding_ratio: float = within(0.5, 0, 1)
+    """Ψ: the share of the swarm that children replace in each generation."""
+    tournament: int = within(2, 1, 100)
+    vpac_velocity: float = within(1.0, 0, 100)
+    """Multiplies VPAC's velocity term. At 0 a child is its parents' mean."""
+    vpac_phi_per: str = one_of("gene", "child")
+    mutation_rate: float = within(0.1, 0, 1)
+    variance_first: float = within(1.0, 0)
+    variance_last: float = within(0.0, 0)
+    variance_is: str = one_of("variance", "deviation")
+    discard_by: str = one_of("error", "own_best")
+    swarm_best: str = one_of("ever", "survivors")
+    child_best: str = one_of("position", "parent")
+
+    def children(self, population: int) -> int:
+        # Rounding first keeps 50 × 0.29 + ½ from falling just short of 15.
+        return math.floor(round(population * self.breeding_ratio, 9) + 0.5)
+
+    def check_population(self, population: int) -> None:
+        if self.children(population) >= population:
+            raise SettingError(
+                "breeding_ratio",
+                f"= {self.breeding_ratio} leaves no survivor in a population of {population}: lower it below {1 - 0.5 / population:.4g}, or raise population",
+            )
+
+
+class BreedingSwarms(PSO):
+    """Survivors fly as in PSO, and children take the rows of the discarded."""
+
+    settings: BSSettings
+
+    def __init__(self, settings: BSSettings, space: VectorSpace, budget: Budget, stream: Stream) -> None:
+        super().__init__(settings, space, budget, stream)
+        self.survivors = budget.population - settings.children(budget.population)
+        self.g, self.g_error = self.x[0].copy(), np.inf
+        self.gap_scale = gap_scale(settings.mutation_rate)
+        self.no_cutoffs = np.full(budget.population, np.inf, np.float32)
+        self.ranking = self.everyone
+
+    def ask(self) -> Proposal:
+        # Nothing is read from a particle that its error discards.
+        keep = self.survivors if self.settings.discard_by == "error" else len(self.x)
+        return Proposal(self.x, self.no_cutoffs, keep, self.ranking)
+
+    def tell(self, errors: Floats) -> None:
+        s = self.settings
+        merit = errors if s.discard_by == "error" else np.minimum(errors, self.p_errors)
+        self.ranking = merit.argsort(kind="stable")
+        survivors, discarded = self.ranking[: self.survivors], self.ranking[self.survivors :]
+        # Their order by error is unknown where scoring stopped early, and must not matter.
+        discarded.sort()
+
+        remember(self.x, errors, self.p, self.p_errors, survivors)
+        best = survivors[self.p_errors[survivors].argmin()]
+        if self.p_errors[best] < self.g_error or s.swarm_best == "survivors":
+            self.g[:], self.g_error = self.p[best], self.p_errors[best]
+        self.move(survivors, self.g)
+
+        sigma = deviation(
+            ramp(s.variance_first, s.variance_last, self.generation, self.budget), s.variance_is
+        )
+        breeding = (
+            s.tournament,
+            float(s.vpac_velocity),
+            s.vpac_phi_per == "gene",
+            self.gap_scale,
+            sigma,
+            s.child_best == "parent",
+        )
+        _breed(self.x, self.v, self.p, self.p_errors, errors, survivors, discarded, breeding, self.stream)
+        self.generation += 1
+
+
+@inlined
+def _tournament(survivors: Integers, errors: Floats, size: int, stream: Stream) -> int:
+    best = survivors[below(stream, len(survivors))]
+    for _ in range(size - 1):
+        rival = survivors[below(stream, len(survivors))]
+        if errors[rival] < errors[best]:
+            best = rival
+    return best
+
+
+@kernel
+def _breed(
+    x: Floats,
+    v: Floats,
+    p: Floats,
+    p_errors: Floats,
+    errors: Floats,
+    survivors: Integers,
+    children: Integers,
+    breeding: tuple[int, float, bool, float, float, bool],
+    stream: Stream,
+) -> None:
+    tournament, push, per_gene, scale, sigma, inherit_best = breeding
+    parent = mate = 0
+    for k in range(len(children)):
+        if k % 2 == 0:
+            parent = _tournament(survivors, errors, tournament, stream)
+            mate = _tournament(survivors, errors, tournament, stream)
+        else:
+            parent, mate = mate, parent
+        child = children[k]
+        vpac(x, v, parent, mate, child, push, per_gene, stream)
+        mutate(x[child], scale, sigma, stream)
+        if inherit_best:
+            copy(p[parent], p[child])
+        # Without a best error, the child's own best becomes its position when it is scored.
+        p_errors[child] = p_errors[parent] if inherit_best else np.inf

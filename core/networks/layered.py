@@ -1,0 +1,95 @@
+"""The layered, strongly connected network of Settles, Nathan and Soule (2005)."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from broodswarm.core.protocols import Integers
+from broodswarm.core.settings import Settings, within
+
+MOST_NODES = 2048
+
+
+@dataclass(frozen=True)
+class NetworkSettings(Settings):
+    slope: float = within(1.0, 1e-3, 1e3)
+    """λ: a node gives tanh(λx / 2)."""
+
+
+def parse_shape(text: str) -> tuple[int, int]:
+    """Layers and nodes per layer, from `5x1`."""
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×]\s*([0-9]{1,9})\s*", text)
+    layers, nodes = map(int, match.groups()) if match else (0, 0)
+    if not layers * nodes:
+        raise ValueError(f"{text!r} is not a network: write layers x nodes, each at least 1, such as 5x1")
+    if layers * nodes > MOST_NODES:
+        raise ValueError(f"{text!r} has {layers * nodes:,} hidden nodes, and the limit is {MOST_NODES:,}")
+    return layers, nodes
+
+
+class Matrices(NamedTuple):
+    """A network's weights, in stored order. A row is the node that receives."""
+
+    input: NDArray
+    recurrent: NDArray
+    output: NDArray
+    hidden_bias: NDArray
+    """Empty without biases, as is `output_bias`."""
+    output_bias: NDArray
+
+
+@dataclass(frozen=True)
+class LayeredNetwork:
+    """Every hidden node reads the inputs and every hidden node; the outputs read every hidden node.
+
+    In a step the layers update one after another, and a layer's nodes all at once.
+    """
+
+    layers: int
+    nodes: int
+    inputs: int = 1
+    outputs: int = 1
+    bias: bool = False
+    slope: float = 1.0
+
+    @property
+    def hidden(self) -> int:
+        return self.layers * self.nodes
+
+    @property
+    def size(self) -> int:
+        """The count of weights."""
+        return self.hidden * self.inputs + (self.hidden + self.outputs) * (self.hidden + self.bias)
+
+    def matrices(self, weights: NDArray) -> Matrices:
+        h = self.hidden
+        ends = np.cumsum([h * self.inputs, h * h, self.outputs * h, h * self.bias])
+        into, recurrent, out, hidden_bias, output_bias = np.split(np.asarray(weights), ends)
+        return Matrices(
+            into.reshape(h, -1), recurrent.reshape(h, h), out.reshape(-1, h), hidden_bias, output_bias
+        )
+
+    def gene_order(self) -> Integers:
+        """Where the kernel's layout has each stored weight.
+
+        That layout lists what each hidden node sends, to the outputs and then to the hidden nodes;
+        then the biases, in the same order; then what each input sends to the hidden nodes.
+        """
+        w = self.matrices(np.arange(self.size))
+        sent = np.vstack([w.output, w.recurrent]).T
+        return np.argsort(np.concatenate([sent.ravel(), w.output_bias, w.hidden_bias, w.input.T.ravel()]))
+
+    def run_float64(self, weights: NDArray, inputs: NDArray) -> NDArray[np.float64]:
+        """The outputs at each step of one sequence, in plain float64."""
+        w = self.matrices(np.asarray(weights, np.float64) * (self.slope / 2))
+        drive = np.asarray(inputs, np.float64) @ w.input.T + (w.hidden_bias if self.bias else 0)
+        layers = [slice(first, first + self.nodes) for first in range(0, self.hidden, self.nodes)]
+        state, states = np.zeros(self.hidden), np.empty_like(drive)
+        for step, sums in enumerate(drive):
+            for layer in layers:
+                state[layer] = np.tanh(w.recurrent[layer] @ state + sums[layer])
+            states[step] = state
+        return np.tanh(states @ w.output.T + (w.output_bias if self.bias else 0))
