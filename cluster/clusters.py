@@ -18,6 +18,7 @@ from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, services
+from ray._private.worker import global_worker
 from ray._raylet import AuthenticationTokenLoader, Config, GcsClient
 from ray.exceptions import AuthenticationError, RayError
 
@@ -205,7 +206,18 @@ def _connected(
                 signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own handler there
         yield pool
     finally:
-        if pool.lost:  # shutting down would end this process before it can say why
-            atexit.unregister(ray.shutdown)
+        if pool.lost:
+            _abandon_connection()
         else:
             ray.shutdown()
+
+
+def _abandon_connection() -> None:
+    """Without a head, ray.shutdown and Ray's exception hook end this process before it can say why."""
+    global_worker.set_mode(None)
+    global_worker.threads_stopped.set()
+
+    @atexit.register
+    def exit_before_rays_destructors_crash() -> None:
+        sys.stdout.flush()
+        os._exit(1)

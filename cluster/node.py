@@ -9,6 +9,7 @@ other people's Ray too.
 """
 
 import argparse
+import ctypes
 import fcntl
 import json
 import logging
@@ -29,6 +30,7 @@ from broodswarm.cluster.cpus import usable_cpus
 
 FOLDER_PREFIX = "broodswarm-ray-"
 LONGEST_TEMP_ROOT = 17  # a socket's path holds 107 bytes; our folder takes 24 and Ray up to 66
+PR_SET_CHILD_SUBREAPER = 36
 OBJECT_STORE_BYTES = 256 * 2**20  # results are small; Ray's default is 30% of the machine
 
 
@@ -123,6 +125,8 @@ def main() -> None:
     signalled, on_signal = socket.socketpair()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: on_signal.send(b"!"))
+    if sys.platform == "linux":  # adopt orphans, such as the agents of a raylet that has died
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     folder = make_folder()
     # Ray runs in a child, since this process must stay free to clean up while Ray is starting.
     ray = multiprocessing.get_context("fork").Process(

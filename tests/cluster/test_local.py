@@ -106,6 +106,7 @@ def test_losing_the_head_is_an_error_that_says_so():
     processes("gcs_server")[0].kill()
     assert b"ClusterError: lost Ray's head" in driver.communicate()[1]
     assert driver.returncode == 1
+    assert not ray_processes()
 
 
 @pytest.mark.offline
