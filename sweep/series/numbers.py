@@ -1,0 +1,31 @@
+"""Numbers as people write them: with a decimal point or a decimal comma, and marks between thousands."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+MARKS = (".", ",")
+
+
+def _thousands(mark: str) -> str:
+    return "[, '’]" if mark == "." else "[. '’]"
+
+
+def _pattern(mark: str) -> str:
+    whole = f"([1-9][0-9]{{0,2}}({_thousands(mark)}[0-9]{{3}})+|[0-9]+)"
+    return f"^[+-]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+def is_number(cell: str) -> bool:
+    return any(re.match(_pattern(mark), cell.strip().replace("−", "-")) for mark in MARKS)
+
+
+def parse(cells: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
+    """The cells' values if `mark` is the decimal mark, and NaN for those that are then no number."""
+    text = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")), "−", "-")
+    text = pc.if_else(pc.match_substring_regex(text, _pattern(mark)), text, None)
+    text = pc.replace_substring(pc.replace_substring_regex(text, _thousands(mark), ""), mark, ".")
+    return np.asarray(text.cast(pa.float64()), dtype=np.float64)

@@ -1,0 +1,138 @@
+import datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.series import table
+from broodswarm.sweep.series.table import read_table
+
+CLEAN = "flow rate,Höhe\n1.5,1200.25\n-0.125,3\n2,40\n"
+VALUES = [[1.5, 1200.25], [-0.125, 3], [2, 40]]
+NAMES = ["flow rate", "Höhe"]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "tabs and decimal commas": GERMAN.replace(";", "\t"),
+    "thousands points": GERMAN.replace("1200", "1.200"),
+    "thousands spaces": GERMAN.replace("1200", "1\u202f200"),
+    "thousands commas": CLEAN.replace("1200.25", '"1,200.25"'),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": GERMAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "title": "River gauge, 2024\n\n" + CLEAN,
+    "title that is a column's name": "Höhe,\n" + CLEAN,
+    "title with other separators": "sep=;\nStation: 7, north, upper\n" + GERMAN,
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n,\n"),
+    "names": CLEAN.replace("flow rate,Höhe", " Flow_Rate , HO\u0308HE "),
+    "spaces and quotes": CLEAN.replace(",", ", ").replace("40", '"40"'),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "dates": "date,Höhe,flow rate\n31/01/2024,1200.25,1.5\n1 Feb 2024,3,-1.25e-1\n2024-02-02,40,2\n",
+}
+
+
+def read(tmp_path, content, names=NAMES, id_column=None):
+    path = tmp_path / "data.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(path, names, id_column)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
+    assert read(tmp_path, SAVED[form]).values.tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace(",3", ","), r"row 3, column 'Höhe': the cell is empty.*are 'flow rate', 'Höhe'\."),
+        (CLEAN.replace(",3", ""), "row 3, column 'Höhe': the cell is empty"),
+        (
+            "Title\n\n" + CLEAN.replace("40", "n/a"),
+            "row 6, column 'Höhe': 'n/a' is not a number.*'flow rate'",
+        ),
+        (CLEAN.replace("40", "NaN"), "'NaN' is not a number"),
+        (CLEAN.replace("40", "1e999"), "'1e999' is beyond"),
+        ("Title\ntime;flow rate\n1;2\n", r"row 2: there is no column 'Höhe'. .* are 'time', 'flow rate'\."),
+        ("Title\na;b\n1,5;2,5\n", r"no column 'flow rate'. .* are 'a', 'b'\."),
+        ("a;b\n1,5;2,5\n", r"no column 'flow rate'. .* are 'a', 'b'\."),
+        ("flow rate,höhe,HÖHE\n1,2,3\n", "2 columns could be 'Höhe'"),
+        (CLEAN.replace(".", ","), "row 2: it has 4 cells, but the header has 2"),
+        (GERMAN.replace("40", "4.5"), "row 4, column 'Höhe': '4.5' does not have the decimal mark"),
+        ("flow rate;Höhe\n1;1.200\n", "'1.200' could be 1.2 or 1200"),
+        ('flow rate,Höhe\n1,"1,200"\n', "'1,200' could be 1200 or 1.2"),
+        ("day,flow rate,Höhe\n1,1,2\n2,3,4\nTotal,4,6\n", "row 4.*sums up the others"),
+        ("flow rate,Höhe\n" + "1,2\n" * 10 + "10,20\n", "row 12.*sums up the others"),
+        ("day,flow rate,Höhe\n2024-01-02,1,2\n2024-01-01,3,4\n", "column 'day': the dates run backwards"),
+        ('flow rate,Höhe,note\n1,2,"a\n3,4,b\n5,6,c\n', "row 2: a quote is left open"),
+        ('flow rate,Höhe,note\n1,2,x\n1,2,"a\n3,4,b\n', "row 3: a quote is left open"),
+        (CLEAN + CLEAN, "row 5, column 'flow rate': 'flow rate' is not a number"),
+        ("flow rate,Höhe\n", "no rows"),
+        ("", "is empty"),
+    ],
+)
+def test_what_is_not_certain_is_refused_by_row_and_column(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, content)
+
+
+def test_one_column_keeps_its_decimal_commas_and_its_gaps(tmp_path):
+    assert read(tmp_path, "Y\n\ny\n1,5\n2\n\n", ["y"]).values.tolist() == [[1.5], [2]]
+    with pytest.raises(UserError, match="row 3, column 'y': the cell is empty"):
+        read(tmp_path, "y\n1\n\n2\n", ["y"])
+
+
+def test_names_that_differ_in_case_alone_can_both_be_used(tmp_path):
+    assert read(tmp_path, "t,T\n1,2\n", ["T", "t"]).values.tolist() == [[2, 1]]
+
+
+def test_ids_number_the_sequences_in_order_of_appearance(tmp_path):
+    content = "run,y\nSüd,1\nb,2\n Su\u0308d ,3\nb,4\n"
+    assert read(tmp_path, content, ["y"], "Run").sequences.tolist() == [0, 1, 0, 1]
+    with pytest.raises(UserError, match="row 6, column 'run': the ids 'b' and 'B' are nearly the same"):
+        read(tmp_path, content + "B,5\n", ["y"], "run")
+    with pytest.raises(UserError, match="row 6, column 'run': the cell is empty"):
+        read(tmp_path, content + ",5\n", ["y"], "run")
+
+
+def test_parquet_of_any_number_type_reads_like_text(tmp_path):
+    path = tmp_path / "data.PARQUET"
+    columns = {
+        "Flow Rate": pa.array([1.5, -0.125, 2], pa.float32()),
+        "höhe": [Decimal("1200.250"), Decimal("3.000"), Decimal("40.000")],
+        "day": [datetime.date(2024, 1, day) for day in (1, 2, 3)],
+        "gap": [1, None, 3],
+    }
+    pq.write_table(pa.table(columns), path)
+    assert read_table(path, NAMES).values.tolist() == VALUES
+    with pytest.raises(UserError, match="row 2, column 'gap': the cell is empty"):
+        read_table(path, ["gap"])
+    with pytest.raises(UserError, match="row 1, column 'day': '2024-01-01' is not a number"):
+        read_table(path, ["day"])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("none.csv", "No such file"), ("text.parquet", "cannot be read"), ("a.xlsx", "as CSV")],
+)
+def test_a_file_that_is_no_table_is_refused(tmp_path, name, message):
+    (tmp_path / "text.parquet").write_text(CLEAN)
+    with pytest.raises(UserError, match=message):
+        read_table(tmp_path / name, NAMES)
+
+
+def test_a_file_past_the_limits_is_refused(tmp_path):
+    with pytest.raises(UserError, match="more than 1,000,000 rows"):
+        read(tmp_path, "y\n" + "1\n" * (table.MOST_ROWS + 1), ["y"])
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(table.MOST_BYTES + 1)
+    with pytest.raises(UserError, match="larger than 250 MB"):
+        read_table(tmp_path / "huge.csv", ["y"])
