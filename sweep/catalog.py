@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from broodswarm.core.algorithms import bs, ga, pso
+from broodswarm.core.algorithms import bs, cma, ga, pso, random_search
 from broodswarm.core.networks.layered import LayeredNetwork, NetworkSettings
 from broodswarm.core.problems import pulse
 from broodswarm.core.problems.signal import SignalFit
@@ -51,6 +51,10 @@ ALGORITHMS = {
     "ga": AlgorithmEntry(ga.GASettings, ga.METHOD_VERSION, ga.GA),
     "pso": AlgorithmEntry(pso.PSOSettings, pso.METHOD_VERSION, pso.PSO),
     "bs": AlgorithmEntry(bs.BSSettings, bs.METHOD_VERSION, bs.BreedingSwarms),
+    "cma": AlgorithmEntry(cma.CMASettings, cma.METHOD_VERSION, cma.CMA, microseconds=cma.microseconds),
+    "random": AlgorithmEntry(
+        random_search.RandomSettings, random_search.METHOD_VERSION, random_search.RandomSearch
+    ),
 }
 
 PROBLEMS = {

@@ -1,0 +1,68 @@
+"""CMA-ES from the `cmaes` library, and its separable form for large networks.
+
+It runs on BLAS, so its bits repeat only on the same CPU and libraries.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from broodswarm.core.algorithms.adapter import Adapter, numpy_generator
+from broodswarm.core.protocols import Budget, VectorSpace
+from broodswarm.core.rng import Stream
+from broodswarm.core.settings import AlgorithmSettings, SettingError, within
+
+METHOD_VERSION = 1
+SMALLEST_POPULATION = 4
+
+
+@dataclass(frozen=True)
+class CMASettings(AlgorithmSettings):
+    sigma: float = within(0.3, 1e-6)
+    """The first step size, around zero weights. Uniform weights in ±0.5 have a spread of 0.29."""
+    separable_above: int = within(100, 1, 1000)
+    """With more weights than this, only the covariance's diagonal is learnt: the whole costs weights³."""
+
+    def check_population(self, population: int) -> None:
+        if population < SMALLEST_POPULATION:
+            raise SettingError("population", f"must be {SMALLEST_POPULATION} or more for CMA-ES")
+
+
+def microseconds(weights: int) -> float:
+    """Roughly what the library takes for an individual, with the default `separable_above`."""
+    return 20 + (0.035 * weights if weights > CMASettings.separable_above else 1.2e-4 * weights**3)
+
+
+class _RestartingCMA:
+    """Starts afresh when the search has converged, so that it spends as many evaluations as the others."""
+
+    def __init__(self, settings: CMASettings, size: int, population: int, rng: np.random.Generator) -> None:
+        self._settings, self._size, self._population, self._rng = settings, size, population, rng
+        self._search = self._start()
+        self._samples: list[NDArray[np.float64]] = []
+
+    def _start(self) -> Any:
+        import cmaes  # It imports SciPy, which other algorithms' workers do without.
+
+        form = cmaes.SepCMA if self._size > self._settings.separable_above else cmaes.CMA
+        seed = int(self._rng.integers(2**32))
+        return form(np.zeros(self._size), self._settings.sigma, seed=seed, population_size=self._population)
+
+    def ask(self) -> NDArray[np.float64]:
+        self._samples = [self._search.ask() for _ in range(self._population)]
+        return np.array(self._samples)
+
+    def tell(self, errors: NDArray[np.float64]) -> None:
+        # Its tests for convergence subtract errors, which may be infinite, and divide by variances.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            self._search.tell(list(zip(self._samples, errors, strict=True)))
+            if self._search.should_stop():
+                self._search = self._start()
+
+
+class CMA(Adapter):
+    def __init__(self, settings: CMASettings, space: VectorSpace, budget: Budget, stream: Stream) -> None:
+        search = _RestartingCMA(settings, space.size, budget.population, numpy_generator(stream))
+        super().__init__(search, space, budget)

@@ -1,0 +1,38 @@
+"""Random search: the floor that an algorithm must beat to show that it learns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from broodswarm.core.algorithms.adapter import Adapter, numpy_generator
+from broodswarm.core.protocols import Budget, VectorSpace
+from broodswarm.core.rng import Stream
+from broodswarm.core.settings import AlgorithmSettings, within
+
+METHOD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class RandomSettings(AlgorithmSettings):
+    initial_range: float = within(0.5, 1e-6)
+    """Every weight of every generation is uniform in ± this."""
+
+
+@dataclass
+class _Sampler:
+    limit: float
+    shape: tuple[int, int]
+    rng: np.random.Generator
+
+    def ask(self) -> NDArray[np.float32]:
+        return (2 * self.rng.random(self.shape, np.float32) - 1) * np.float32(self.limit)
+
+    def tell(self, errors: NDArray[np.float64]) -> None:
+        """It learns nothing. The trial keeps the best."""
+
+
+class RandomSearch(Adapter):
+    def __init__(self, settings: RandomSettings, space: VectorSpace, budget: Budget, stream: Stream) -> None:
+        sampler = _Sampler(settings.initial_range, (budget.population, space.size), numpy_generator(stream))
+        super().__init__(sampler, space, budget)
