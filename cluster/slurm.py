@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,9 +36,7 @@ class JobState:
         return self.name in ENDED
 
 
-def batch_script(
-    settings: ClusterSettings, log: Path, variables: Mapping[str, str], command: Sequence[str]
-) -> str:
+def batch_script(settings: ClusterSettings, log: Path, python_path: str, command: Sequence[str]) -> str:
     """A script that becomes `command`, which therefore gets Slurm's signals itself."""
     if "\\" in str(log):
         raise ClusterError(f"Slurm cannot write to a path with a backslash in it: {log}")
@@ -64,7 +62,7 @@ def batch_script(
         *(f"#SBATCH {option}" for option in options),
         "set -e",
         *settings.setup,
-        *(f"export {name}={shlex.quote(path)}${{{name}:+:${name}}}" for name, path in variables.items()),
+        f"export PYTHONPATH={shlex.quote(python_path)}${{PYTHONPATH:+:$PYTHONPATH}}",
         f"exec {shlex.join(command)}",
     ]
     return "\n".join(lines) + "\n"

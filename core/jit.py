@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
+from numba.core.caching import InTreeCacheLocator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,15 +41,23 @@ def _cache_is_writable() -> bool:
     return os.access(cache_folder(), os.W_OK)
 
 
+class _InCacheFolder(InTreeCacheLocator):
+    """Numba's own locators key on the source's path, so a Slurm job's copy of it would compile afresh."""
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / Path(self._py_file).parent.name)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. There is no fastmath: it would make the bits depend on the CPU."""
-    # Numba reads the folder as it decorates. Restoring it leaves users' own kernels alone.
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    # Numba reads this as it decorates. Restoring it leaves users' own kernels alone.
+    users_locators = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{_InCacheFolder.__name__}"
     try:
         compiled = numba.njit(cache=_cache_is_writable(), error_model="numpy", no_cfunc_wrapper=True)
         return cast(Function, compiled(function))
     finally:
-        numba.config.CACHE_DIR = users_folder
+        numba.config.CACHE_LOCATOR_CLASSES = users_locators
 
 
 def inlined(function: Function) -> Function:

@@ -1,0 +1,80 @@
+import subprocess
+import time
+
+import pytest
+
+from broodswarm.cluster import slurm
+from broodswarm.cluster.errors import ClusterError
+from broodswarm.cluster.settings import ClusterSettings
+from tests.cluster.watching import wait_for
+
+AWKWARD = "a b 'c' \"d\" $(touch ran) `touch ran` #e %j ; Süd"
+
+
+def submit(folder, command, **settings):
+    script = folder / "job.sbatch"
+    script.write_text(slurm.batch_script(ClusterSettings(**settings), folder / "log", str(folder), command))
+    return slurm.submit(script)
+
+
+def show(job_id, field):
+    command = ["squeue", "--noheader", "--states=all", f"--jobs={job_id}", f"--Format={field}:"]
+    return subprocess.check_output(command, text=True).strip()
+
+
+@pytest.mark.slurm_testbed
+def test_every_setting_reaches_slurm_and_text_stays_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("LOADED", raising=False)
+    folder = tmp_path / AWKWARD
+    folder.mkdir()
+    job = submit(
+        folder,
+        ["bash", "-c", 'printf "%s\\n" "$1" "$LOADED" "${PYTHONPATH%%:*}"; exit 7', "bash", AWKWARD],
+        name=AWKWARD + " \\",
+        nodes=2,
+        cpus_per_node=1,
+        partition="main",
+        account="lab",
+        time="12:00:00",
+        memory="300M",
+        options=[f"--comment={AWKWARD}", "-x node1", "--nice"],
+        setup=["export LOADED=module", "export PYTHONPATH=replaced"],
+    )
+    wait_for(lambda: slurm.job_state(job).ended, "the job to end")
+    assert slurm.job_state(job).exit_status == 7
+    assert (folder / "log").read_text().splitlines() == [AWKWARD, "module", str(folder)]
+    assert not list(tmp_path.rglob("ran"))
+    expected = {"Name": AWKWARD + " \\", "Comment": AWKWARD, "NodeList": "node[2-3]", "NumCPUs": "2"}
+    expected |= {"Account": "lab", "TimeLimit": "12:00:00", "MinMemory": "300M", "Nice": "100"}
+    assert {field: show(job, field) for field in expected} == expected
+    assert slurm.job_state("999") is None
+
+    whole_node = submit(folder, ["true"])
+    wait_for(lambda: slurm.job_state(whole_node).ended, "the job to end")
+    assert show(whole_node, "NumCPUs") == "2"
+
+
+@pytest.mark.slurm_testbed
+def test_a_refusal_gives_its_cause(tmp_path):
+    for settings, cause in [
+        ({"partition": "nowhere"}, "invalid partition specified: nowhere"),
+        ({"memory": "1T"}, "Memory specification can not be satisfied"),
+        ({"options": ["--no-such-option"]}, "no-such-option"),
+    ]:
+        start = time.monotonic()
+        with pytest.raises(ClusterError, match=cause):
+            submit(tmp_path, ["true"], **settings)
+        assert time.monotonic() - start < 30
+
+
+@pytest.mark.parametrize("settings", [{"name": "a\nrm -r ~"}, {"options": ["--comment=a\nrm -r ~"]}])
+def test_a_line_break_cannot_leave_its_directive(tmp_path, settings):
+    with pytest.raises(ClusterError, match="line break"):
+        slurm.batch_script(ClusterSettings(**settings), tmp_path / "log", "code", ["true"])
+
+
+def test_without_slurm_the_message_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ClusterError, match="sbatch was not found"):
+        slurm.submit(tmp_path / "job.sbatch")
