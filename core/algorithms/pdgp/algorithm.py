@@ -1,0 +1,176 @@
+"""PDGP's generational loop, as in section 7 of the paper."""
+
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from broodswarm.core.algorithms.pdgp.genome import (
+    Genome,
+    Grid,
+    copy_genome,
+    decode,
+    member,
+    new_genomes,
+    new_grid,
+)
+from broodswarm.core.algorithms.pdgp.operators import Recipe, crossover, mutate, randomise
+from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
+from broodswarm.core.jit import inlined, kernel
+from broodswarm.core.networks.graph import ACTIVATIONS, GraphSpace
+from broodswarm.core.protocols import Budget, Floats, Integers, Proposal
+from broodswarm.core.rng import Stream, below, random
+from broodswarm.core.simd import aligned_zeros
+
+METHOD_VERSION = 1
+
+
+class PDGP:
+    def __init__(self, settings: PDGPSettings, space: GraphSpace, budget: Budget, stream: Stream) -> None:
+        settings.check_population(budget.population)
+        self.settings, self.stream = settings, stream
+        self.grid, self.blank = new_grid(space, settings.layers, settings.constraint, settings.delays)
+        self.recipe = new_recipe(settings, space, self.grid)
+        self.mutation_ends = np.array(list(accumulate(settings.mutation_weights)), np.float64)
+        # One more than the population: mutations draw their random parent into the last.
+        self.genomes = new_genomes(budget.population + 1, self.grid, settings.max_multiple)
+        self.children = new_genomes(budget.population + 1, self.grid, settings.max_multiple)
+        self.tables = aligned_zeros((budget.population, *self.blank.shape))
+        self.cutoffs = np.full(budget.population, np.inf, np.float32)
+        self.inherited = np.empty(budget.population, np.float32)
+        _start(tuple(self.grid), tuple(self.recipe), tuple(self.genomes), self.blank, self.tables, stream)
+
+    def ask(self) -> Proposal:
+        """An unchanged copy has its parent's error. It is not decoded, so its table is stale."""
+        return Proposal(self.tables, self.cutoffs, len(self.tables))
+
+    def tell(self, errors: Floats) -> None:
+        s = self.settings
+        errors = np.where(self.cutoffs < 0, self.inherited, errors)
+        elites = errors.argsort(kind="stable")[: s.elites] if s.elites else np.empty(0, np.int64)
+        _breed(
+            tuple(self.grid),
+            tuple(self.recipe),
+            (s.tournament, float(s.crossover_rate), float(s.mutation_rate), self.mutation_ends),
+            (*self.genomes, errors, elites),
+            (*self.children, self.inherited, self.cutoffs),
+            self.blank,
+            self.tables,
+            self.stream,
+        )
+        self.genomes, self.children = self.children, self.genomes
+
+
+def new_recipe(settings: PDGPSettings, space: GraphSpace, grid: Grid) -> Recipe:
+    names = settings.activations or ("tanh" if space.continuous else "threshold",)
+    return Recipe(
+        activations=np.array([ACTIVATIONS[name] for name in names], np.int64),
+        continuous_outputs=space.continuous,
+        neuron_share=float(settings.neuron_share),
+        min_connections=settings.min_connections,
+        max_connections=settings.max_connections or max(len(grid.places), settings.min_connections),
+        initial_range=float(settings.initial_range),
+        noise_deviation=float(settings.noise_deviation),
+    )
+
+
+@kernel
+def _start(
+    shared: tuple, draws: tuple, population: tuple, blank: Floats, tables: Floats, stream: Stream
+) -> None:
+    _make_founders(Grid(*shared), Recipe(*draws), Genome(*population), blank, tables, stream)
+
+
+@inlined
+def _make_founders(
+    grid: Grid, recipe: Recipe, founders: Genome, blank: Floats, tables: Floats, stream: Stream
+) -> None:
+    for i in range(len(tables)):
+        genome = member(founders, i)
+        randomise(grid, recipe, genome, grid.starts[1], grid.starts[-1], stream)
+        decode(grid, genome, blank, tables[i])
+
+
+@inlined
+def _tournament(errors: Floats, size: int, stream: Stream) -> int:
+    """With replacement. Of equals, the one drawn first wins."""
+    best = below(stream, len(errors))
+    for _ in range(1, size):
+        rival = below(stream, len(errors))
+        if errors[rival] < errors[best]:
+            best = rival
+    return best
+
+
+@inlined
+def _draw_mutation(ends: NDArray[np.float64], stream: Stream) -> int:
+    point, mutation = random(stream) * ends[-1], 0
+    while ends[mutation] <= point:
+        mutation += 1
+    return mutation
+
+
+@kernel
+def _breed(
+    shared: tuple,
+    draws: tuple,
+    rates: tuple,
+    old: tuple,
+    new: tuple,
+    blank: Floats,
+    tables: Floats,
+    stream: Stream,
+) -> None:
+    _make_children(
+        Grid(*shared),
+        Recipe(*draws),
+        rates,
+        Genome(old[0], old[1]),
+        old[2],
+        old[3],
+        Genome(new[0], new[1]),
+        new[2],
+        new[3],
+        blank,
+        tables,
+        stream,
+    )
+
+
+@inlined
+def _make_children(
+    grid: Grid,
+    recipe: Recipe,
+    rates: tuple,
+    parents: Genome,
+    errors: Floats,
+    elites: Integers,
+    children: Genome,
+    inherited: Floats,
+    cutoffs: Floats,
+    blank: Floats,
+    tables: Floats,
+    stream: Stream,
+) -> None:
+    size, crossover_rate, mutation_rate, mutation_ends = rates
+    for i in range(len(errors)):
+        is_elite = i < len(elites)
+        parent = elites[i] if is_elite else _tournament(errors, size, stream)
+        child = member(children, i)
+        copy_genome(member(parents, parent), child)
+        inherited[i], cutoffs[i] = errors[parent], -1
+        if not is_elite and random(stream) < crossover_rate:
+            crossover(grid, child, member(parents, _tournament(errors, size, stream)), stream)
+            cutoffs[i] = np.inf
+        if not is_elite and random(stream) < mutation_rate:
+            mutate(
+                _draw_mutation(mutation_ends, stream),
+                grid,
+                recipe,
+                child,
+                member(children, len(errors)),
+                stream,
+            )
+            cutoffs[i] = np.inf
+        if cutoffs[i] >= 0:
+            decode(grid, child, blank, tables[i])

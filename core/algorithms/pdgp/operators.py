@@ -1,0 +1,184 @@
+"""PDGP's random individuals, crossover (section 3 of the paper) and mutations (section 4)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from broodswarm.core.algorithms.pdgp.genome import TERMINAL, Genome, Grid
+from broodswarm.core.jit import inlined
+from broodswarm.core.networks.graph import TANH
+from broodswarm.core.protocols import Integers
+from broodswarm.core.rng import Stream, below, gaussian, random
+
+MUTATIONS = (
+    "random_parent",
+    "random_node",
+    "add_connection",
+    "delete_connection",
+    "noise",
+    "to_terminal",
+    "to_neuron",
+)
+RANDOM_PARENT, RANDOM_NODE, ADD_CONNECTION, DELETE_CONNECTION, NOISE, TO_TERMINAL, TO_NEURON = range(7)
+
+
+class Recipe(NamedTuple):
+    """How new nodes and weights are drawn."""
+
+    activations: Integers
+    continuous_outputs: bool
+    neuron_share: float
+    min_connections: int
+    max_connections: int
+    initial_range: float
+    noise_deviation: float
+
+
+@inlined
+def connect(genome: Genome, n: int, source: int, weight: float) -> None:
+    """Append a connection to node n, unless it has as many from that source as are allowed."""
+    count, multiple = genome.nodes[n]["count"], 0
+    for k in range(count):
+        multiple += genome.links[n, k]["source"] == source
+    if multiple * len(genome.nodes) < genome.links.shape[1]:
+        genome.links[n, count]["source"], genome.links[n, count]["weight"] = source, weight
+        genome.nodes[n]["count"] = count + 1
+
+
+@inlined
+def _random_weight(recipe: Recipe, stream: Stream) -> float:
+    return (2.0 * float(random(stream)) - 1.0) * recipe.initial_range
+
+
+@inlined
+def _add_random_connection(grid: Grid, recipe: Recipe, genome: Genome, n: int, stream: Stream) -> None:
+    while True:
+        source = below(stream, len(genome.nodes))
+        if grid.allowed[n, source]:
+            return connect(genome, n, source, _random_weight(recipe, stream))
+
+
+@inlined
+def _make_terminal(genome: Genome, n: int, names: int) -> None:
+    node = genome.nodes[n]
+    node["kind"], node["names"], node["bias"], node["count"] = TERMINAL, names, 0, 0
+
+
+@inlined
+def _make_neuron(grid: Grid, recipe: Recipe, genome: Genome, n: int, stream: Stream) -> None:
+    node = genome.nodes[n]
+    node["kind"] = recipe.activations[below(stream, len(recipe.activations))]
+    if recipe.continuous_outputs and n >= grid.starts[-2]:
+        node["kind"] = TANH
+    node["bias"], node["count"] = _random_weight(recipe, stream), 0
+    for _ in range(
+        recipe.min_connections + below(stream, recipe.max_connections - recipe.min_connections + 1)
+    ):
+        _add_random_connection(grid, recipe, genome, n, stream)
+
+
+@inlined
+def randomise(grid: Grid, recipe: Recipe, genome: Genome, first: int, end: int, stream: Stream) -> None:
+    """Draw the nodes from `first` up to `end` anew."""
+    for n in range(first, end):
+        if n >= grid.starts[-2] or random(stream) < recipe.neuron_share:
+            _make_neuron(grid, recipe, genome, n, stream)
+        else:
+            _make_terminal(genome, n, below(stream, grid.starts[1]))
+
+
+@inlined
+def _translate(grid: Grid, source: int, b: int, a: int) -> int:
+    """Move a node by the offset from b to a. The layer wraps first, then the column within that layer."""
+    at, start, end = grid.places[source], grid.places[b], grid.places[a]
+    layer = (at["layer"] + end["layer"] - start["layer"]) % (len(grid.starts) - 1)
+    column = (at["column"] + end["column"] - start["column"]) % (grid.starts[layer + 1] - grid.starts[layer])
+    return grid.starts[layer] + column
+
+
+@inlined
+def cross_nodes(grid: Grid, child: Genome, a: int, mate: Genome, b: int, stream: Stream) -> None:
+    """Replace the child's node a with what it makes with the mate's node b."""
+    node, donor = child.nodes[a], mate.nodes[b]
+    if donor["kind"] == TERMINAL:
+        return _make_terminal(child, a, donor["names"])
+    if node["kind"] == TERMINAL:
+        node["kind"], node["bias"], cut = donor["kind"], donor["bias"], 0
+    else:
+        node["count"] = below(stream, node["count"] + 1)
+        cut = below(stream, donor["count"] + 1)
+    for k in range(cut, donor["count"]):
+        source = mate.links[b, k]["source"]
+        if mate.nodes[source]["kind"] == TERMINAL:
+            source = _translate(grid, source, b, a)
+        connect(child, a, source, mate.links[b, k]["weight"])
+
+
+@inlined
+def _draw_outside_inputs(grid: Grid, stream: Stream) -> int:
+    return grid.starts[1] + below(stream, grid.starts[-1] - grid.starts[1])
+
+
+@inlined
+def crossover(grid: Grid, child: Genome, mate: Genome, stream: Stream) -> None:
+    """`child` starts as a copy of the first parent."""
+    a = _draw_outside_inputs(grid, stream)
+    while True:
+        b = below(stream, len(mate.nodes))
+        if a < grid.starts[-2] or mate.nodes[b]["kind"] != TERMINAL:
+            return cross_nodes(grid, child, a, mate, b, stream)
+
+
+@inlined
+def _draw_node(genome: Genome, first: int, end: int, terminal: bool, stream: Stream) -> int:
+    """A terminal or a neuron from `first` up to `end`, or −1 if there is none."""
+    chosen, seen = -1, 0
+    for n in range(first, end):
+        if (genome.nodes[n]["kind"] == TERMINAL) == terminal:
+            seen += 1
+            if below(stream, seen) == 0:
+                chosen = n
+    return chosen
+
+
+@inlined
+def _delete_connection(genome: Genome, n: int, stream: Stream) -> None:
+    count = genome.nodes[n]["count"]
+    if count:
+        for k in range(below(stream, count), count - 1):
+            genome.links[n, k] = genome.links[n, k + 1]
+        genome.nodes[n]["count"] = count - 1
+
+
+@inlined
+def _add_noise(genome: Genome, sigma: float, stream: Stream) -> None:
+    for n in range(len(genome.nodes)):
+        if genome.nodes[n]["kind"] != TERMINAL:
+            genome.nodes[n]["bias"] += sigma * gaussian(stream)
+            for k in range(genome.nodes[n]["count"]):
+                genome.links[n, k]["weight"] += sigma * gaussian(stream)
+
+
+@inlined
+def mutate(mutation: int, grid: Grid, recipe: Recipe, child: Genome, spare: Genome, stream: Stream) -> None:
+    """Apply one of MUTATIONS, by its index. One that finds nothing to work on changes nothing."""
+    internal, outputs, end = grid.starts[1], grid.starts[-2], grid.starts[-1]
+    if mutation == RANDOM_PARENT:
+        randomise(grid, recipe, spare, internal, end, stream)
+        crossover(grid, child, spare, stream)
+    elif mutation == RANDOM_NODE:
+        n = _draw_outside_inputs(grid, stream)
+        randomise(grid, recipe, spare, n, n + 1, stream)
+        cross_nodes(grid, child, n, spare, n, stream)
+    elif mutation == ADD_CONNECTION:
+        _add_random_connection(grid, recipe, child, _draw_node(child, internal, end, False, stream), stream)
+    elif mutation == DELETE_CONNECTION:
+        _delete_connection(child, _draw_node(child, internal, end, False, stream), stream)
+    elif mutation == NOISE:
+        _add_noise(child, recipe.noise_deviation, stream)
+    else:
+        n = _draw_node(child, internal, outputs, mutation == TO_NEURON, stream)
+        if n >= 0 and mutation == TO_NEURON:
+            _make_neuron(grid, recipe, child, n, stream)
+        elif n >= 0:
+            _make_terminal(child, n, below(stream, internal))

@@ -1,0 +1,50 @@
+"""Update a decoded network, with a vector lane for each unit."""
+
+import numpy as np
+
+from broodswarm.core.jit import inlined
+from broodswarm.core.networks.graph import DELAY, SIGN, TANH, THRESHOLD
+from broodswarm.core.protocols import Floats, Integers
+from broodswarm.core.simd import LANES, Vector, fma, load, peek, store, tanh, zero_where, zeros
+
+TOGETHER = 4
+"""Networks that take their steps in turns. One step is a chain of dependent operations, which leaves
+most of a core idle."""
+
+
+def new_values(tables: Floats) -> Floats:
+    """For each network in flight: its nodes' values from index 0 on, and its sums in the last columns."""
+    return np.zeros((TOGETHER, tables.shape[1] + 2 * tables.shape[2]), np.float32)
+
+
+def wanted(cutoffs: Floats) -> Integers:
+    """The individuals whose errors the algorithm does not know yet."""
+    return (cutoffs >= 0).nonzero()[0]
+
+
+@inlined
+def reset(values: Floats) -> None:
+    for k in range(len(values)):
+        values[k] = 0
+
+
+@inlined
+def _activate(kind: Vector, x: Vector) -> Vector:
+    off = zero_where(0.0 < x, zeros(LANES) + 1.0)  # noqa: SIM300 (vectors have no >)
+    steps = zero_where(kind != THRESHOLD, 1.0 - off) + zero_where(kind != SIGN, 1.0 - 2.0 * off)
+    return (steps + zero_where(kind != DELAY, x)) + zero_where(kind != TANH, tanh(x))
+
+
+@inlined
+def update(table: Floats, inputs: int, values: Floats) -> None:
+    """All units at once, each from its bias and then its sources in order."""
+    nodes, width = table.shape[0] - 2, table.shape[1]
+    sums = len(values) - width
+    for unit in range(0, width, LANES):
+        total = load(table, nodes * width + unit)
+        for source in range(nodes):
+            total = fma(load(table, source * width + unit), peek(values, source), total)
+        store(values, sums + unit, total)
+    for unit in range(0, width, LANES):
+        kind = load(table, (nodes + 1) * width + unit)
+        store(values, inputs + unit, _activate(kind, load(values, sums + unit)))
