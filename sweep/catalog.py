@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from broodswarm.core.algorithms import bs, cma, ga, pso, random_search
+from broodswarm.core.algorithms.pdgp import algorithm as pdgp
+from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
 from broodswarm.core.networks.layered import LayeredNetwork, NetworkSettings
-from broodswarm.core.problems import pulse
+from broodswarm.core.problems import pulse, tracker
+from broodswarm.core.problems.graph_signal import GraphSignalFit
 from broodswarm.core.problems.signal import SignalFit
+from broodswarm.core.problems.trail import Trail
 from broodswarm.core.protocols import Algorithm, Budget, Problem
 from broodswarm.core.settings import AlgorithmSettings, Settings
 from broodswarm.sweep.data import Data
+from broodswarm.sweep.trail_files import read_trail
 
 Shape = tuple[int, int]
 """Layers, and nodes in each."""
@@ -51,6 +56,7 @@ ALGORITHMS = {
     "ga": AlgorithmEntry(ga.GASettings, ga.METHOD_VERSION, ga.GA),
     "pso": AlgorithmEntry(pso.PSOSettings, pso.METHOD_VERSION, pso.PSO),
     "bs": AlgorithmEntry(bs.BSSettings, bs.METHOD_VERSION, bs.BreedingSwarms),
+    "pdgp": AlgorithmEntry(PDGPSettings, pdgp.METHOD_VERSION, pdgp.PDGP, evolves_topology=True),
     "cma": AlgorithmEntry(cma.CMASettings, cma.METHOD_VERSION, cma.CMA, microseconds=cma.microseconds),
     "random": AlgorithmEntry(
         random_search.RandomSettings, random_search.METHOD_VERSION, random_search.RandomSearch
@@ -58,5 +64,18 @@ ALGORITHMS = {
 }
 
 PROBLEMS = {
-    "pulse": ProblemEntry(pulse.PulseSettings, pulse.METHOD_VERSION, layered=_layered_pulse),
+    "pulse": ProblemEntry(
+        pulse.PulseSettings,
+        pulse.METHOD_VERSION,
+        layered=_layered_pulse,
+        graph=lambda settings, *_: GraphSignalFit(pulse.pulse_signal(settings)),
+    ),
+    "tracker": ProblemEntry(
+        tracker.TrackerSettings,
+        tracker.METHOD_VERSION,
+        graph=lambda settings, data, _: tracker.Tracker(settings, Trail(**data.arrays)),
+        load=lambda settings: Data(read_trail(settings.trail)._asdict()),
+        data_keys=("trail",),
+        steps=lambda settings, _: settings.steps,
+    ),
 }
