@@ -20,6 +20,7 @@ COMMANDS = {
     "sweep": "run the trials of an experiment that are not stored yet",
     "plan": "show what a sweep would run, and what it would cost",
     "status": "show the progress and failures of a result folder",
+    "replay": "show a trial's best network at work",
 }
 
 

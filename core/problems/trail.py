@@ -31,8 +31,18 @@ class Walk(NamedTuple):
     def until(self, step: int) -> "Walk":
         return Walk(*(column[: step + 1] for column in self))
 
-    def cells_left(self, trail: Trail) -> NDArray[np.bool_]:
-        clearing = np.flatnonzero(np.diff(self.cleared)) + 1
-        left = trail.cells.copy()
-        left[self.y[clearing], self.x[clearing]] = False
-        return left
+    def clearing_steps(self, trail: Trail) -> NDArray[np.float64]:
+        """By [y, x]: the step that cleared the cell, infinity if none did, and NaN off the trail."""
+        steps = np.flatnonzero(np.diff(self.cleared)) + 1
+        by_cell = np.where(trail.cells, np.inf, np.nan)
+        by_cell[self.y[steps], self.x[steps]] = steps
+        return by_cell
+
+    def count_actions(self) -> dict[str, int]:
+        wait_or_move, right, _, left = np.bincount(np.diff(self.heading) % 4, minlength=4).tolist()
+        move = int(np.count_nonzero(np.diff(self.x) | np.diff(self.y)))
+        return {"move": move, "right": right, "left": left, "wait": wait_or_move - move}
+
+    def worth_showing(self, trail: Trail, scored: int) -> "Walk":
+        """The first `scored` steps, or the whole walk if it clears the trail."""
+        return self if self.cleared[-1] == trail.cells.sum() else self.until(scored)

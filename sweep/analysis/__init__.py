@@ -1,0 +1,1 @@
+"""From a result folder to statistics, figures and a report. Nothing here runs a trial."""

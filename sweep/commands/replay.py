@@ -1,0 +1,105 @@
+"""`broodswarm replay DIR [TRIAL_ID]`"""
+
+import argparse
+import os
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from broodswarm.sweep.console import console, count
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.replay import text
+from broodswarm.sweep.store.files import write_atomically
+from broodswarm.sweep.store.reader import ResultFolder
+from broodswarm.sweep.stored import StoredTrial
+
+PROBLEMS = ("tracker", "pulse")
+"""Their errors cannot be compared, so the default trial is of the first one that a folder has."""
+KINDS = ("png", "pdf", "svg", "gif")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="the `out` of a sweep")
+    parser.add_argument("trial_id", metavar="TRIAL_ID", nargs="?", help="by default the best trial")
+    parser.add_argument(
+        "--out", metavar="FILE", help="also draw it: .png, .pdf, .svg, or for the tracker an animated .gif"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    out = None if arguments.out is None else Path(os.path.expanduser(arguments.out))  # noqa: PTH111 (never raises)
+    kind = out.suffix.lower()[1:] if out else None
+    if out and kind not in KINDS:
+        raise UserError(f"--out must end in {', '.join('.' + kind for kind in KINDS)}, not {out.name!r}")
+    folder = ResultFolder(arguments.folder)
+    best = {} if arguments.trial_id else _best_trials(folder)
+    stored = StoredTrial(folder, folder.row("trials", arguments.trial_id or next(iter(best.values()))))
+    problem = stored.setting.problem
+    if problem not in PROBLEMS:
+        raise UserError(
+            f"replay shows the tracker and the pulse, and trial {arguments.trial_id} is of {problem}"
+        )
+    if kind == "gif" and problem != "tracker":
+        raise UserError(f"only the tracker's walk is animated: for the {problem}, give --out a .png")
+
+    picture = _replay_walk(stored, kind) if problem == "tracker" else _replay_pulse(stored, kind)
+    if out and picture:
+        write_atomically(out, picture)
+        console().print(f"Wrote {out}")
+    for other in best.keys() - {problem}:
+        console().print(f"The best trial of the {other} is {best[other]}.")
+    return 0
+
+
+def _best_trials(folder: ResultFolder) -> dict[str, str]:
+    """By problem: the lowest error, then the earliest finish, then the fewest connections."""
+    order = ["error", "finish_step", "connections", "trial_id"]
+    trials = folder.table("trials", ["problem", *order]).sort_by([(name, "ascending") for name in order])
+    ids = {name: trials.filter(pc.field("problem") == name)["trial_id"] for name in PROBLEMS}
+    best = {name: ranked[0].as_py() for name, ranked in ids.items() if len(ranked)}
+    if not best:
+        raise UserError(
+            f"{folder.path} holds no trials of the tracker or the pulse, which are what replay shows"
+        )
+    return best
+
+
+def _replay_walk(stored: StoredTrial, kind: str | None) -> bytes | None:
+    tracker, graph, row = stored.problem(), stored.champion.graph, stored.row
+    assert graph
+    trail, walk, scored = tracker.trail, tracker.walk_of(graph), tracker.settings.steps
+    finish = (
+        f"the last at step {row['finish_step']}"
+        if row["finish_step"]
+        else f"not all within {len(walk.x) - 1:,}"
+    )
+    actions = ", ".join(
+        f"{name} {times}" for name, times in walk.worth_showing(trail, scored).count_actions().items()
+    )
+    out = console()
+    out.print(f"Trial {row['trial_id']}: {stored.setting}, {tracker.settings.trail}\n")
+    out.print(text.walk_map(trail, walk, scored, out.width))
+    out.print(
+        f"\nCleared {row['cleared']} of {count(int(trail.cells.sum()), 'cell')} in {count(scored, 'step')}, and {finish}."
+    )
+    out.print(f"Actions: {actions}.")
+    out.print(f"Network: {count(row['hidden'], 'hidden neuron')}, {count(row['connections'], 'connection')}.")
+    if not kind:
+        return None
+    from broodswarm.sweep.replay.pictures import walk_picture  # matplotlib is slow to import
+
+    return walk_picture(trail, walk, scored, graph, kind)
+
+
+def _replay_pulse(stored: StoredTrial, kind: str | None) -> bytes | None:
+    fit, champion = stored.problem(), stored.champion
+    targets, outputs = fit.signal.targets[:, 0], fit.outputs_of(champion.graph or champion.weights)[:, 0]
+    title = f"{stored.setting}, error {stored.row['error']:.4g}"
+    out = console()
+    out.print(f"Trial {stored.row['trial_id']}: {title}\n")
+    out.print(text.signal_chart(targets, outputs, out.width))
+    if not kind:
+        return None
+    from broodswarm.sweep.replay.pictures import signal_picture
+
+    return signal_picture(targets, outputs, title, champion.graph, kind)

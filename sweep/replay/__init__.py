@@ -1,0 +1,1 @@
+"""A stored champion, run again: as text, and as a picture."""
