@@ -1,6 +1,8 @@
 """Text for the terminal. None of it is read as markup, since much of it is the user's."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from rich.console import Console
 from rich.table import Table
@@ -10,6 +12,12 @@ _UNWRAPPED = 10_000
 
 def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str) -> None:
+    """A line about the work, on standard error. A terminal that has been closed is no reason to stop."""
+    with suppress(OSError):
+        print(text, file=sys.stderr, flush=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:

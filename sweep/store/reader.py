@@ -81,7 +81,7 @@ class ResultFolder:
         """
         latest = {}
         for run in self.runs():
-            with suppress(FileNotFoundError), (run.folder(self.path) / "failures.jsonl").open("rb") as file:
+            with suppress(FileNotFoundError), run.failures_file(self.path).open("rb") as file:
                 for line in file:
                     with suppress(ValueError):  # the last line of a killed run
                         failure = json.loads(line)

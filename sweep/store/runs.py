@@ -48,6 +48,9 @@ class Run:
     def folder(self, results: Path) -> Path:
         return results / "runs" / self.run_id
 
+    def failures_file(self, results: Path) -> Path:
+        return self.folder(results) / "failures.jsonl"
+
     def save(self, results: Path) -> None:
         write_atomically(self.folder(results) / "run.json", json.dumps(asdict(self), indent=1).encode())
 
@@ -55,6 +58,6 @@ class Run:
         write_part(self.folder(results) / "plan.parquet", plan)
 
     def add_failures(self, results: Path, failures: Iterable[Mapping[str, Any]]) -> None:
-        path = self.folder(results) / "failures.jsonl"
+        path = self.failures_file(results)
         with writing(path), path.open("a") as file:
             file.writelines(json.dumps({"run_id": self.run_id, **failure}) + "\n" for failure in failures)

@@ -1,0 +1,3 @@
+# The papers in full.
+defaults:
+  - pulse

@@ -1,0 +1,62 @@
+"""`broodswarm plan [overrides]`"""
+
+import argparse
+import json
+from collections import defaultdict
+from typing import Any
+
+from rich.filesize import decimal
+
+from broodswarm.sweep.commands.overrides import add_overrides, config_from
+from broodswarm.sweep.config.resolved import Config
+from broodswarm.sweep.console import print_table, say
+from broodswarm.sweep.plan import Cell, make_plan
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_overrides(parser)
+    parser.add_argument("--keys", action="store_true", help="also list each key's values")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = config_from(arguments)
+    plan = make_plan(config)
+    for note in plan.notes:
+        say(note)
+    if arguments.keys:
+        _print_keys(config)
+    pairs = defaultdict(list)
+    for cell in plan.cells:
+        pairs[cell.setting.problem, cell.setting.algorithm].append(cell)
+    rows = [[*pair, *_figures(cells)] for pair, cells in pairs.items()]
+    header = ["problem", "algorithm", "settings", "trials", "stored", "to run", "core-hours", "disk"]
+    print_table(header, [*rows, ["total", "", *_figures(plan.cells)]], 2)
+    print(f"Core-hours and disk are rough estimates for the trials to run. Results: {config.out}")
+    return 0
+
+
+def _figures(cells: list[Cell]) -> list[str]:
+    trials, missing = sum(cell.trials for cell in cells), sum(len(cell.missing) for cell in cells)
+    hours = sum(len(cell.missing) * cell.cost.seconds for cell in cells) / 3600
+    return [
+        *(f"{number:,}" for number in (len({cell.setting.id for cell in cells}), trials, trials - missing, missing)),
+        "<0.01" if 0 < hours < 0.01 else f"{hours:,.2f}",
+        decimal(sum(len(cell.missing) * cell.cost.disk_bytes for cell in cells)),
+    ]
+
+
+def _print_keys(config: Config) -> None:
+    for grid in config.grids:
+        print(f"{grid.algorithm} on {grid.problem}")
+        if grid.networks != [None]:
+            print(f"  networks={_as_typed(grid.networks)}")
+        fixed = {key: [value] for key, value in grid.fixed.items() if key not in ("base", "data")}
+        for key, values in ({"seed": grid.seeds, "trials": [grid.trials]} | fixed | grid.axes).items():
+            print(f"  {key}={','.join(map(_as_typed, values))}")
+    print()
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_typed, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)

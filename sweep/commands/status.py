@@ -1,0 +1,70 @@
+"""`broodswarm status DIR`"""
+
+import argparse
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+
+from broodswarm.sweep.console import count, duration, print_table
+from broodswarm.sweep.store.lock import current_writer
+from broodswarm.sweep.store.reader import ResultFolder
+from broodswarm.sweep.store.runs import Run
+
+FAILURES_SHOWN = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="the `out` of a sweep")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    print_status(ResultFolder(arguments.folder))
+    return 0
+
+
+def print_status(folder: ResultFolder) -> None:
+    runs, failures = folder.runs(), folder.failures()
+    plan = {(row["setting_id"], row["seed"]): row for row in folder.planned().to_pylist()}
+    trials = folder.table("trials", ["problem", "algorithm", "setting_id", "seed", "trial"])
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for row in plan.values():
+        counts[row["problem"], row["algorithm"]].update(missing=row["trials"])
+    for problem, algorithm, setting_id, seed, number in zip(*(c.to_pylist() for c in trials.columns), strict=True):
+        counts[problem, algorithm]["stored"] += 1
+        counts[problem, algorithm]["missing"] -= number < plan.get((setting_id, seed), {"trials": 0})["trials"]
+    for failure in failures:
+        counts[failure["problem"], failure["algorithm"]]["failed"] += 1
+    counts["total", ""] = sum(counts.values(), Counter())
+
+    rows = [
+        [*pair, *(f"{n:,}" for n in (c["stored"] + c["missing"], c["stored"], c["missing"], c["failed"]))]
+        for pair, c in counts.items()
+    ]
+    print_table(["problem", "algorithm", "planned", "stored", "missing", "failed"], rows, 2)
+    for failure in failures[:FAILURES_SHOWN]:
+        print(f"Trial {failure['trial_id']} of {failure['algorithm']} failed: {failure['message']}")
+    if failures:
+        print(f"Parameters and tracebacks: {folder.path / 'runs' / failures[-1]['run_id'] / 'failures.jsonl'}")
+    if runs:
+        print(f"The last of {count(len(runs), 'run')}, {runs[-1].run_id} on {runs[-1].host}, {_state(folder, runs[-1])}.")
+
+
+def _state(folder: ResultFolder, run: Run) -> str:
+    if run.state != "running":
+        return {"stopped": "was stopped"}.get(run.state, run.state)
+    if not current_writer(folder.path):
+        return "was killed. The same command runs the rest"
+    elapsed = (datetime.now(UTC) - datetime.fromisoformat(run.started)).total_seconds()
+    done, left = _work(folder, run)
+    return f"has been running for {duration(elapsed)}" + (f": about {duration(elapsed * left / done)} left" if done else "")
+
+
+def _work(folder: ResultFolder, run: Run) -> tuple[float, float]:
+    """Estimated seconds of the trials that the run has stored, and of those that it still lacks."""
+    plan = {(row["setting_id"], row["seed"]): row for row in folder.planned(run).to_pylist()}
+    done, left = 0.0, sum(row["trials"] * row["estimated_seconds"] for row in plan.values())
+    trials = folder.table("trials", ["setting_id", "seed", "trial", "run_id"])
+    for setting_id, seed, number, run_id in zip(*(c.to_pylist() for c in trials.columns), strict=True):
+        if (row := plan.get((setting_id, seed))) and number < row["trials"]:
+            left -= row["estimated_seconds"]
+            done += row["estimated_seconds"] * (run_id == run.run_id)
+    return done, max(left, 0)

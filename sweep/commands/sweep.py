@@ -1,0 +1,28 @@
+"""`broodswarm sweep [overrides]`"""
+
+import argparse
+import time
+
+from broodswarm.sweep.commands.overrides import add_overrides, config_from
+from broodswarm.sweep.config.resolved import Config
+from broodswarm.sweep.console import count, duration, say
+from broodswarm.sweep.driver import run_sweep
+from broodswarm.sweep.summary import print_summary
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_overrides(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return sweep_and_summarise(config_from(arguments))
+
+
+def sweep_and_summarise(config: Config) -> int:
+    started = time.monotonic()
+    tally = run_sweep(config)
+    print_summary(tally.plan, config.out)
+    print(f"Ran {count(tally.stored, 'trial')} in {duration(time.monotonic() - started)}. Results: {config.out}")
+    if tally.failed:
+        say(f"{count(tally.failed, 'trial')} failed. Each is in {tally.failures_file}, with its traceback.")
+    return 1 if tally.failed else 0

@@ -1,0 +1,152 @@
+"""An arm becomes a grid for each of its algorithms, with every value cast and checked."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from broodswarm.core.networks.layered import NetworkSettings, parse_shape
+from broodswarm.core.settings import AlgorithmSettings, SettingError, Settings
+from broodswarm.sweep.assets import Assets
+from broodswarm.sweep.catalog import ALGORITHMS, PROBLEMS
+from broodswarm.sweep.config.definitions import BUDGET_KEYS, Definition, with_budget
+from broodswarm.sweep.config.keys import keys_of
+from broodswarm.sweep.config.overrides import split_commas
+from broodswarm.sweep.config.resolved import Grid
+from broodswarm.sweep.config.schema import ArmSettings, BudgetSettings
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.spec import TARGET, make_settings
+
+ARM_KEYS = keys_of(ArmSettings)
+NETWORK_KEYS = keys_of(NetworkSettings, "network.")
+
+
+def names_in(key: str, given: Any) -> list[str]:
+    """`algorithms` and `networks` are axes already, so `a,b` is `[a,b]`."""
+    if key == "networks" and isinstance(given, list):
+        given = [f"0x{item:x}" if type(item) is int else item for item in given]  # YAML reads 0x3 as hex
+    lists = ARM_KEYS[key].axis(given)
+    names = [name for names in lists for item in names for name in split_commas(item)]
+    if not names:
+        raise UserError(f"{key} is empty: give a list such as {'[5x1,3x3]' if key == 'networks' else '[ga,bs]'}")
+    return list(dict.fromkeys(names))
+
+
+def networks_in(given: Any) -> list[str | None]:
+    try:
+        shapes = [parse_shape(name) for name in names_in("networks", given)]
+    except ValueError as error:
+        raise UserError(f"networks: {error}") from error
+    return [f"{layers}x{nodes}" for layers, nodes in dict.fromkeys(shapes)]
+
+
+def uses_networks(problem: Definition, algorithm: Definition) -> bool:
+    return problem.name in PROBLEMS and not _evolves_topology(algorithm)
+
+
+def obstacle(problem: Definition, algorithm: Definition, has_networks: bool) -> str | None:
+    """Why the algorithm cannot run on the problem, if it cannot."""
+    entry = PROBLEMS.get(problem.name)
+    if _evolves_topology(algorithm):
+        return None if entry and entry.graph else f"{problem.name} has no topology to evolve"
+    if entry and not entry.layered:
+        able = ", ".join(name for name, other in ALGORITHMS.items() if other.evolves_topology)
+        return f"{problem.name} needs an algorithm that evolves topology ({able})"
+    return f"it needs networks, such as networks=[3x3], on {problem.name}" if entry and not has_networks else None
+
+
+def _evolves_topology(algorithm: Definition) -> bool:
+    return algorithm.base in ALGORITHMS and ALGORITHMS[algorithm.base].evolves_topology
+
+
+def make_grid(problem: Definition, algorithm: Definition, arm: dict[str, Any], overrides: dict[str, Any]) -> Grid:
+    """Overrides win over the arm. A variant keeps its own settings, unless they are set under its name."""
+    given = with_budget(with_budget(arm, algorithm.pinned), overrides)
+    given |= {key: value for key, value in algorithm.pinned.items() if key not in BUDGET_KEYS}
+    if algorithm.name != algorithm.base:
+        given |= {key: given[algorithm.own_key(key)] for key in algorithm.keys if algorithm.own_key(key) in given}
+
+    layered = uses_networks(problem, algorithm)
+    budget = ("population", "evaluations" if "evaluations" in given else "generations")
+    keys = {key: BUDGET_KEYS[key] for key in budget} | problem.keys
+    keys |= (NETWORK_KEYS if layered else {}) | algorithm.keys
+    values = {name: key.axis(given[name]) if name in given else [key.default] for name, key in keys.items()}
+
+    fixed = {name: axis[0] for name, axis in values.items() if len(axis) == 1}
+    fixed |= {key: value for key, value in (problem.pinned | algorithm.pinned).items() if key.endswith(TARGET)}
+    if algorithm.name != algorithm.base:
+        fixed["base"] = algorithm.base
+    return Grid(
+        problem=problem.name,
+        algorithm=algorithm.name,
+        method_version=f"{algorithm.base}:{algorithm.version} {problem.name}:{problem.version}",
+        networks=networks_in(given["networks"]) if layered else [None],
+        seeds=ARM_KEYS["seed"].axis(given.get("seed", ARM_KEYS["seed"].default)),
+        trials=ARM_KEYS["trials"].one(given.get("trials", ARM_KEYS["trials"].default)),
+        fixed=fixed,
+        axes={name: axis for name, axis in values.items() if len(axis) > 1},
+    )
+
+
+def checked(schema: type[Settings], values: dict[str, Any], prefix: str = "") -> Any:
+    try:
+        return make_settings(schema, {key.removeprefix(prefix): value for key, value in values.items()})
+    except SettingError as error:
+        raise UserError(f"{prefix}{error}") from error
+
+
+def check_grid(grid: Grid, problem: Definition, algorithm: Definition) -> None:
+    """Build every combination of each group's values. The grid's size must be known to be within limits."""
+    for values in _combinations(grid, list(BUDGET_KEYS)):
+        checked(BudgetSettings, values)
+        if values.get("evaluations", math.inf) < values["population"]:
+            raise UserError(f"evaluations must be at least the population, {values['population']}")
+    for values in _combinations(grid, list(NETWORK_KEYS)):
+        checked(NetworkSettings, values, "network.")
+    for definition in (problem, algorithm):
+        for values in _combinations(grid, list(definition.keys)) if definition.schema else ():
+            settings = checked(definition.schema or Settings, values, f"{definition.base}.")
+            if isinstance(settings, AlgorithmSettings):
+                for budget in _combinations(grid, ["population"]):
+                    _check_population(settings, budget["population"], algorithm)
+
+
+def _check_population(settings: AlgorithmSettings, population: int, algorithm: Definition) -> None:
+    try:
+        settings.check_population(population)
+    except SettingError as error:
+        key = error.key if error.key in BUDGET_KEYS else f"{algorithm.base}.{error.key}"
+        raise UserError(f"{key} {error.complaint} ({algorithm.name}, population={population})") from error
+
+
+def _combinations(grid: Grid, keys: list[str]) -> Iterator[dict[str, Any]]:
+    axes = {key: grid.axes[key] for key in keys if key in grid.axes}
+    fixed = {key: grid.fixed[key] for key in keys if key in grid.fixed}
+    return (fixed | dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+
+
+class DataLoader:
+    """Reads each of the user's files once, into `assets`."""
+
+    def __init__(self, assets: Assets) -> None:
+        self._assets = assets
+        self._digests: dict[str, str] = {}
+
+    def attach(self, grid: Grid) -> Iterator[Grid]:
+        """A grid for each choice of data, with that data's digest."""
+        entry, prefix = PROBLEMS.get(grid.problem), f"{grid.problem}."
+        if not entry or not entry.load:
+            yield grid
+            return
+        keys = [prefix + key for key in entry.data_keys]
+        first = next(_combinations(grid, list(keys_of(entry.settings, prefix))))
+        for choice in _combinations(grid, keys):
+            if repr(choice) not in self._digests:
+                path = choice[keys[0]] and os.path.expanduser(choice[keys[0]])  # noqa: PTH111 (stays text)
+                data = entry.load(checked(entry.settings, first | choice | {keys[0]: path}, prefix))
+                self._assets.data.setdefault(data.digest, data)
+                self._digests[repr(choice)] = data.digest
+            axes = {key: axis for key, axis in grid.axes.items() if key not in keys}
+            yield replace(grid, fixed=grid.fixed | choice | {"data": self._digests[repr(choice)]}, axes=axes)

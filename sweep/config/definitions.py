@@ -1,0 +1,128 @@
+"""What the name of a problem or algorithm stands for: a built-in, a variant, or a user's code."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from broodswarm.core.settings import Settings
+from broodswarm.sweep.assets import Assets
+from broodswarm.sweep.catalog import ALGORITHMS, PROBLEMS
+from broodswarm.sweep.config.files import ConfigFiles, flatten, mapping
+from broodswarm.sweep.config.keys import Key, keys_of, unknown_key
+from broodswarm.sweep.config.schema import BudgetSettings
+from broodswarm.sweep.errors import UserError, suggestion
+from broodswarm.sweep.spec import TARGET
+
+BUDGET_KEYS = keys_of(BudgetSettings)
+NAME = re.compile(r"\w[\w+-]*")
+RESERVED = {*ALGORITHMS, *PROBLEMS, "network", "cluster"}
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    base: str
+    """The prefix of its keys. Only a variant's differs from its name."""
+    version: str
+    keys: dict[str, Key]
+    schema: type[Settings] | None = None
+    """None for a user's code."""
+    pinned: dict[str, Any] = field(default_factory=dict)
+    """What a variant sets, by full key, or a user's `_target_`."""
+
+    def own_key(self, key: str) -> str:
+        """`bs_tuned.elites` for `bs.elites`."""
+        return self.name + key.removeprefix(self.base)
+
+
+class Definitions:
+    def __init__(self, files: ConfigFiles, variants: dict[str, Any], assets: Assets) -> None:
+        self._files = files
+        self._variants = variants
+        self._assets = assets
+        self.known: dict[str, Definition] = {}
+        """The built-ins, and the others that have been asked for."""
+        for name, algorithm in ALGORITHMS.items():
+            keys = keys_of(algorithm.settings, f"{name}.")
+            self.known[name] = Definition(name, name, str(algorithm.version), keys, algorithm.settings)
+        for name, problem in PROBLEMS.items():
+            keys = keys_of(problem.settings, f"{name}.", path_key=next(iter(problem.data_keys), None))
+            self.known[name] = Definition(name, name, str(problem.version), keys, problem.settings)
+        self._algorithms = self._names("algorithm", ALGORITHMS, [*files.names("algorithm"), *variants])
+        self._problems = self._names("problem", PROBLEMS, files.names("problem"))
+        if both := set(self._algorithms) & set(self._problems):
+            raise UserError(f"{min(both)} is the name of both an algorithm and a problem: rename one")
+
+    def load(self, name: str) -> None:
+        """Add a name to `known`, if it is one of an algorithm or problem."""
+        if name in self._algorithms:
+            self.algorithm(name)
+        elif name in self._problems:
+            self.problem(name)
+
+    def problem(self, typed: str) -> Definition:
+        name = _choose("problem", "problem", typed, self._problems)
+        if name not in self.known:
+            content = self._files.read("problem", name)
+            if TARGET not in content:
+                raise UserError(f"problem/{name}.yaml needs `{TARGET}: module.function`")
+            self.known[name] = self._plugin("problem", name, content)
+        return self.known[name]
+
+    def algorithm(self, typed: str, variants_on_it: tuple[str, ...] = ()) -> Definition:
+        key = f"the base of {variants_on_it[-1]}" if variants_on_it else "each of algorithms"
+        name = _choose(key, "algorithm", typed, self._algorithms)
+        if name in variants_on_it:
+            raise UserError(f"the variant {name} is its own base")
+        if name not in self.known:
+            inline = name in self._variants
+            content = mapping(self._variants[name], name) if inline else self._files.read("algorithm", name)
+            if (TARGET in content) == ("base" in content):
+                raise UserError(f"the algorithm {name} needs one of `base: bs` or `{TARGET}: module.Class`")
+            if TARGET in content:
+                self.known[name] = self._plugin("algorithm", name, content)
+            else:
+                base = self.algorithm(str(content.pop("base")), (*variants_on_it, name))
+                self.known[name] = _variant(name, base, flatten(content))
+        return self.known[name]
+
+    def _plugin(self, group: str, name: str, content: dict[str, Any]) -> Definition:
+        raise NotImplementedError
+
+    @staticmethod
+    def _names(group: str, built_in: dict[str, Any], users: list[str]) -> list[str]:
+        for name in users:
+            if name in RESERVED:
+                raise UserError(f"the name {name} is taken: give your {group} another")
+        return list(dict.fromkeys([*built_in, *users]))
+
+
+def with_budget(values: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """`values | over`, in which either of generations and evaluations replaces the other."""
+    lengths = {"generations", "evaluations"}
+    if lengths <= over.keys():
+        raise UserError("give generations or evaluations, not both")
+    replaced = lengths if lengths & over.keys() else set()
+    return {key: value for key, value in values.items() if key not in replaced} | over
+
+
+def _choose(key: str, group: str, typed: str, names: list[str]) -> str:
+    name = typed if typed in names else typed.lower()
+    if name not in names:
+        raise UserError(
+            f"{key} must be one of {', '.join(names)}, not {typed!r}.{suggestion(typed, names)} "
+            f"Your own goes in DIR/{group}/NAME.yaml, with --config-dir DIR."
+        )
+    if not NAME.fullmatch(name):
+        raise UserError(f"the {group} {name!r} needs a name of letters, digits and _ + - only")
+    return name
+
+
+def _variant(name: str, base: Definition, content: dict[str, Any]) -> Definition:
+    allowed = {key.partition(".")[2]: key for key in base.keys} | {key: key for key in BUDGET_KEYS}
+    pinned = {}
+    for key, value in content.items():
+        if (short := key.removeprefix(f"{base.base}.")) not in allowed:
+            raise unknown_key(short, allowed, f" in the variant {name}")
+        pinned[allowed[short]] = value
+    return replace(base, name=name, pinned=with_budget(base.pinned, pinned))

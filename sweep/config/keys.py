@@ -1,0 +1,123 @@
+"""Config keys come from the fields of dataclasses, which give each its type and default."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from enum import Enum, auto
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from broodswarm.sweep.config.overrides import Typed, parse_axis, split_commas, text_lists, unquote
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.spec import default_values
+
+DIGITS = 12  # range(0.1,1,0.1) gives 0.30000000000000004
+TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+
+
+class Reading(Enum):
+    """How the text after `key=` is read."""
+
+    HYDRA = auto()
+    AS_TYPED = auto()
+    PATHS = auto()
+    """As typed, but commas make an axis unless a file has that whole name."""
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    default: Any
+    type: type
+    """Of the value, or of a list's items. `object` takes any."""
+    is_list: bool = False
+    optional: bool = False
+    reading: Reading = Reading.HYDRA
+    options: tuple[str, ...] = ()
+
+    def axis(self, given: Any) -> list[Any]:
+        """The distinct values, cast to the key's type. In YAML and Python, a list of values is an axis."""
+        parsed = isinstance(given, str) and self.reading is Reading.HYDRA and self.type is not object
+        if isinstance(given, Typed) or parsed:
+            values = self._read(str(given))
+        elif not isinstance(given, list):
+            values = [given]
+        else:
+            is_axis = not self.is_list or (bool(given) and all(isinstance(item, list) for item in given))
+            values = given if is_axis else [given]
+        if not values:
+            raise UserError(f"{self.name} has no values")
+        return list({repr(value): value for value in map(self.cast, values)}.values())
+
+    def one(self, given: Any) -> Any:
+        first, *others = self.axis(given)
+        if others:
+            raise UserError(f"{self.name} takes one value, not {given}")
+        return first
+
+    def cast(self, value: Any) -> Any:
+        if value is None and self.optional:
+            return None
+        if self.is_list:
+            return [self._cast_item(item) for item in (value if isinstance(value, list) else [value])]
+        return self._cast_item(value)
+
+    def _read(self, text: str) -> list[Any]:
+        if self.reading is Reading.HYDRA:
+            return parse_axis(self.name, text)
+        if self.optional and text in ("", "null"):
+            return [None]
+        if self.is_list:
+            return text_lists(text)
+        if self.reading is Reading.PATHS and not os.path.exists(os.path.expanduser(text)):  # noqa: PTH110, PTH111
+            return [unquote(item) for item in split_commas(text)]
+        return [unquote(text)]
+
+    def _cast_item(self, value: Any) -> Any:
+        if type(value) in (int, float) and self.type in (int, float, object):
+            if not abs(value) < 1e300 and not (self.type is not int and value in (math.inf, -math.inf)):
+                raise UserError(f"{self.name} must be {TYPE_NAMES.get(self.type, 'a number')}, not {value}")
+            if self.type is int and value == int(value):
+                return int(value)
+            if self.type is float or (self.type is object and isinstance(value, float)):
+                return float(f"{value:.{DIGITS}g}") + 0.0  # the sum turns -0.0 into 0.0
+        if self.options:
+            # The settings refuse any other, and list these.
+            return next((option for option in self.options if option == str(value).lower()), str(value))
+        if type(value) is self.type or self.type is object:
+            return value
+        if self.type is str and type(value) in (int, float, bool):
+            raise UserError(f"{self.name} must be text, and was read as {value!r}: put it in quotes")
+        raise UserError(f"{self.name} must be {TYPE_NAMES[self.type]}, not {value!r}")
+
+
+def keys_of(schema: type, prefix: str = "", path_key: str | None = None) -> dict[str, Key]:
+    keys = {}
+    hints, defaults = get_type_hints(schema), default_values(schema)
+    for field in fields(schema):
+        hint = hints[field.name]
+        if optional := isinstance(hint, UnionType):
+            (hint,) = set(get_args(hint)) - {NoneType}
+        if is_list := get_origin(hint) in (list, tuple):
+            hint = get_args(hint)[0]
+        options = field.metadata.get("options", ())
+        reading = Reading.AS_TYPED if hint is str and not options else Reading.HYDRA
+        reading = Reading.PATHS if field.name == path_key else reading
+        name = prefix + field.name
+        keys[name] = Key(name, defaults[field.name], hint, is_list, optional, reading, options)
+    return keys
+
+
+def unknown_key(name: str, known: Mapping[str, Any], where: str = "") -> UserError:
+    group, _, last = name.rpartition(".")
+    same_name = [key for key in known if key.rpartition(".")[2] == last]
+    siblings = [key for key in known if key.rpartition(".")[0] == group]
+    near = get_close_matches(name.lower(), list(known), n=1) or same_name[:1]
+    message = f"unknown key {name}{where}."
+    if near:
+        message += f" Did you mean {' or '.join(same_name if same_name and not group else near)}?"
+    allowed = siblings or sorted({re.sub(r"\..*", ".*", key) for key in known})
+    return UserError(f"{message} Allowed: {', '.join(allowed)}")

@@ -1,0 +1,148 @@
+"""Compose the experiment, apply the overrides, and refuse whatever cannot run."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from broodswarm.cluster.settings import ClusterSettings
+from broodswarm.core.networks.layered import NetworkSettings
+from broodswarm.sweep.assets import Assets
+from broodswarm.sweep.config import arms
+from broodswarm.sweep.config.definitions import BUDGET_KEYS, Definition, Definitions, with_budget
+from broodswarm.sweep.config.files import ConfigFiles, flatten, mapping
+from broodswarm.sweep.config.keys import Key, keys_of, unknown_key
+from broodswarm.sweep.config.resolved import Config, Grid
+from broodswarm.sweep.config.schema import ArmSettings, RunSettings
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.limits import MAX_SETTINGS, MAX_TRIALS
+
+RUN_KEYS = keys_of(RunSettings)
+CLUSTER_KEYS = keys_of(ClusterSettings, "cluster.")
+Note = Callable[[str], None]
+Planned = tuple[Grid, Definition, Definition]
+
+
+def resolve(overrides: Mapping[str, Any], config_dir: Path | None = None, note: Note = print) -> Config:
+    """Values are `Typed` text or as YAML gives them. `note` hears of overrides that do not apply."""
+    files, assets = ConfigFiles(config_dir), Assets()
+    run = RunSettings(**{name: key.one(overrides[name]) for name, key in RUN_KEYS.items() if name in overrides})
+    if run.workers is not None and run.workers < 1:
+        raise UserError(f"workers must be at least 1, not {run.workers}")
+    name, experiment = _experiment(files, run.experiment, overrides)
+    definitions = Definitions(files, mapping(experiment.get("variants") or {}, "variants"), assets)
+    for_arms = {key: value for key, value in overrides.items() if key not in RUN_KEYS | CLUSTER_KEYS}
+
+    planned = _plan_arms(name, _arms(name, experiment), for_arms, definitions, note)
+    _check_size([grid for grid, *_ in planned])
+    for grid, problem, algorithm in planned:
+        arms.check_grid(grid, problem, algorithm)
+    _check_unused(for_arms, planned, definitions, note)
+    cluster = _cluster(files, run.cluster, overrides)
+    loader = arms.DataLoader(assets)
+    grids = [with_data for grid, *_ in planned for with_data in loader.attach(grid)]
+    out = Path(os.path.expanduser(run.out)) if run.out else Path("results", name)  # noqa: PTH111 (never raises)
+    return Config(name, out, run.workers, cluster, grids, assets)
+
+
+def _experiment(files: ConfigFiles, name: str, overrides: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """`problem=` alone picks the experiment of that name, or else one arm of defaults."""
+    if "problem" in overrides and "experiment" not in overrides:
+        name = arms.ARM_KEYS["problem"].one(overrides["problem"])
+        if name not in files.names("experiment"):
+            return name, {"arms": [{}]}
+    return name, files.read("experiment", name)
+
+
+def _arms(name: str, experiment: dict[str, Any]) -> list[dict[str, Any]]:
+    """Hydra merges mappings but replaces lists, so arms may have names, for other files to build on."""
+    for key in experiment.keys() - {"arms", "variants"}:
+        raise UserError(f"experiment/{name}.yaml has the key {key}: it takes `arms`, a list, and `variants`")
+    listed = experiment.get("arms")
+    listed = list(listed.values()) if isinstance(listed, dict) else listed
+    if not listed or not isinstance(listed, list):
+        raise UserError(f"experiment/{name}.yaml needs `arms`, a list")
+    return [with_budget({}, flatten(mapping(arm, f"each arm of experiment/{name}.yaml"))) for arm in listed]
+
+
+def _plan_arms(
+    experiment: str, listed: list[dict[str, Any]], overrides: dict[str, Any], definitions: Definitions, note: Note
+) -> list[Planned]:
+    planned: list[Planned] = []
+    left_out: dict[tuple[str, str], str] = {}
+    for arm in listed:
+        given = arm | overrides
+        problem = definitions.problem(arms.ARM_KEYS["problem"].one(given.get("problem", ArmSettings.problem)))
+        names = arms.names_in("algorithms", given.get("algorithms", list(ArmSettings.algorithms)))
+        algorithms = [definitions.algorithm(name) for name in names]
+        _check_keys(arm, definitions, {}, f" in experiment/{experiment}.yaml")
+        _check_keys(overrides, definitions, RUN_KEYS | CLUSTER_KEYS)
+        for algorithm in algorithms:
+            if obstacle := arms.obstacle(problem, algorithm, "networks" in given):
+                left_out[algorithm.name, problem.name] = obstacle
+            else:
+                planned.append((arms.make_grid(problem, algorithm, arm, overrides), problem, algorithm))
+    # An override of `algorithms` reaches every arm, and need not suit them all.
+    running = {grid.algorithm for grid, *_ in planned} if "algorithms" in overrides else set()
+    for (algorithm_name, _), obstacle in left_out.items():
+        if algorithm_name not in running:
+            raise UserError(f"algorithms: {algorithm_name} cannot run, because {obstacle}")
+    for (algorithm_name, _), obstacle in left_out.items():
+        note(f"Leaving out {algorithm_name} in one arm, because {obstacle}.")
+    return planned
+
+
+def _all_keys(definitions: Definitions) -> dict[str, Key]:
+    keys = arms.ARM_KEYS | BUDGET_KEYS | arms.NETWORK_KEYS
+    for definition in definitions.known.values():
+        keys |= {definition.own_key(name): key for name, key in definition.keys.items()}
+    return keys
+
+
+def _check_keys(given: dict[str, Any], definitions: Definitions, others: dict[str, Key], where: str = "") -> None:
+    for name in given:
+        definitions.load(name.partition(".")[0])
+    known = _all_keys(definitions) | others
+    for name in given:
+        if name not in known:
+            raise unknown_key(name, known, where)
+
+
+def _check_size(grids: list[Grid]) -> None:
+    for grid in grids:
+        for seed in {min(grid.seeds), max(grid.seeds)}:
+            arms.checked(ArmSettings, {"trials": grid.trials, "seed": seed})
+    settings = sum(grid.size * len(grid.seeds) for grid in grids)
+    trials = sum(grid.size * len(grid.seeds) * grid.trials for grid in grids)
+    if settings > MAX_SETTINGS or trials > MAX_TRIALS:
+        raise UserError(
+            f"this sweep has {trials:,} trials of {settings:,} settings, and the limits are {MAX_TRIALS:,} "
+            f"and {MAX_SETTINGS:,}: shorten an axis, or split it into several sweeps"
+        )
+
+
+def _check_unused(overrides: dict[str, Any], planned: list[Planned], definitions: Definitions, note: Note) -> None:
+    """An override that reaches no trial must still be valid, and may be a slip."""
+    used = (arms.ARM_KEYS.keys() | BUDGET_KEYS.keys()) - {"networks"}
+    for grid, problem, algorithm in planned:
+        used |= {*problem.keys, *map(algorithm.own_key, algorithm.keys)}
+        used |= algorithm.keys.keys() - algorithm.pinned.keys()
+        used |= {"networks", *arms.NETWORK_KEYS} if grid.networks != [None] else set()
+    keys = _all_keys(definitions)
+    for name in [name for name in overrides if name not in used]:
+        if name == "networks":
+            arms.networks_in(overrides[name])
+        else:
+            group, _, field = name.partition(".")
+            schema = NetworkSettings if group == "network" else definitions.known[group].schema
+            for value in keys[name].axis(overrides[name]) if schema else ():
+                arms.checked(schema or NetworkSettings, {field: value}, f"{group}.")
+        note(f"No trial of this sweep uses {name}.")
+
+
+def _cluster(files: ConfigFiles, name: str, overrides: Mapping[str, Any]) -> ClusterSettings:
+    given = flatten(files.read("cluster", name), "cluster.")
+    for key in given.keys() - CLUSTER_KEYS.keys():
+        raise unknown_key(key, CLUSTER_KEYS, f" in cluster/{name}.yaml")
+    given |= {key: value for key, value in overrides.items() if key in CLUSTER_KEYS}
+    return ClusterSettings(**{key.partition(".")[2]: CLUSTER_KEYS[key].one(value) for key, value in given.items()})

@@ -1,0 +1,87 @@
+"""A resolved config is plain JSON. With its assets, it is all that a sweep needs, now or later."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from broodswarm.cluster.settings import ClusterSettings
+from broodswarm.sweep.assets import Assets
+from broodswarm.sweep.catalog import ALGORITHMS, PROBLEMS
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.spec import Setting
+from broodswarm.sweep.store.files import write_atomically
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One algorithm on one problem: a setting for each network and combination of the axes."""
+
+    problem: str
+    algorithm: str
+    method_version: str
+    networks: list[str | None]
+    seeds: list[int]
+    trials: int
+    fixed: dict[str, Any]
+    axes: dict[str, list[Any]]
+
+    @property
+    def size(self) -> int:
+        """The count of settings."""
+        return len(self.networks) * math.prod(map(len, self.axes.values()))
+
+    def settings(self) -> Iterator[Setting]:
+        for values in product(*self.axes.values()):
+            params = self.fixed | dict(zip(self.axes, values, strict=True))
+            if "evaluations" in params:
+                params["generations"] = params.pop("evaluations") // params["population"]
+            for network in self.networks:
+                yield Setting(self.problem, network, self.algorithm, params, self.method_version)
+
+
+@dataclass(frozen=True)
+class Config:
+    experiment: str
+    out: Path
+    workers: int | None
+    cluster: ClusterSettings
+    grids: list[Grid]
+    assets: Assets
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "experiment": self.experiment,
+            "out": str(self.out),
+            "workers": self.workers,
+            "cluster": asdict(self.cluster),
+            "grids": [asdict(grid) for grid in self.grids],
+            "data": list(self.assets.data),
+            "code": list(self.assets.code),
+        }
+
+    def save(self, path: Path) -> None:
+        """Write the config to `path`, and the user's data and code into `out`."""
+        self.assets.save(self.out)
+        write_atomically(path, json.dumps(self.to_dict(), indent=1).encode())
+
+    @classmethod
+    def load(cls, path: Path) -> "Config":
+        """What `save` wrote. No YAML, data or code is read from its first place."""
+        try:
+            saved = json.loads(path.read_bytes())
+            out, cluster = Path(saved["out"]), ClusterSettings(**saved["cluster"])
+            grids = [Grid(**grid) for grid in saved["grids"]]
+            assets = Assets.load(out, saved["data"], saved["code"])
+            config = cls(saved["experiment"], out, saved["workers"], cluster, grids, assets)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"cannot read the config {path}: {error}") from error
+        for grid in grids:
+            for name, version in next(grid.settings()).versions.items():
+                entry = ALGORITHMS.get(name) or PROBLEMS.get(name)
+                if version not in assets.code and version != str(entry and entry.version):
+                    raise UserError(f"{path} needs version {version} of {name}, which this release lacks")
+        return config

@@ -1,0 +1,33 @@
+"""The keys that belong to no problem or algorithm."""
+
+from dataclasses import dataclass
+
+from broodswarm.core.settings import Settings, within
+from broodswarm.sweep.limits import MAX_TRIALS
+
+
+@dataclass(frozen=True)
+class BudgetSettings(Settings):
+    population: int = within(50, 1)
+    generations: int = within(2000, 1, 1e9)
+    evaluations: int = within(100_000, 1, 1e12)
+    """In place of `generations`, which is then this divided by the population, rounded down."""
+
+
+@dataclass(frozen=True)
+class ArmSettings(Settings):
+    """An experiment is a list of these. An arm may also set its budget, problem and algorithms' keys."""
+
+    problem: str = "pulse"
+    algorithms: tuple[str, ...] = ("ga", "pso", "bs")
+    networks: tuple[str, ...] = ()
+    trials: int = within(10, 1, MAX_TRIALS)
+    seed: int = within(0, 0, 2**63 - 1)
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    experiment: str = "paper"
+    cluster: str = "auto"
+    out: str | None = None
+    workers: int | None = None

@@ -1,0 +1,6 @@
+"""Sizes past which a sweep is refused before any work."""
+
+MAX_TRIALS = 2_000_000
+MAX_SETTINGS = 200_000
+MAX_GENES = 2**28
+"""Population × weights: a gibibyte for each copy of the population."""

@@ -1,0 +1,49 @@
+"""Compile a setting's kernels once for each kind of CPU, not once for each worker."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from broodswarm.core.jit import cache_folder
+from broodswarm.sweep import build
+from broodswarm.sweep.assets import Assets
+from broodswarm.sweep.spec import Setting, Trial
+
+LOCK_SECONDS = 180  # then its holder may be on a dead node, and compiling twice only costs time
+
+_warm: set[Path] = set()
+
+
+def is_compiled(setting: Setting) -> bool:
+    """Whether a process has filled this CPU's cache for the setting's problem and algorithm."""
+    with suppress(OSError):
+        return _marker(setting).exists()
+    return False
+
+
+def warm_up(setting: Setting, assets: Assets) -> None:
+    """Load or compile the kernels by a trial of two generations, so that no real trial is timed with that."""
+    marker = _marker(setting)
+    if marker in _warm:
+        return
+    _warm.add(marker)
+    with ExitStack() as stack:
+        if not is_compiled(setting):
+            with suppress(OSError, Timeout):  # a cache that cannot be written needs no lock
+                stack.enter_context(FileLock(cache_folder() / "compiling.lock", timeout=LOCK_SECONDS))
+            if is_compiled(setting):
+                stack.close()
+        # Whatever fails here fails in the real trial too, which reports it.
+        with suppress(Exception):
+            build.run(Trial(_tiny(setting), 0, 0), assets)
+            marker.touch()
+
+
+def _marker(setting: Setting) -> Path:
+    return cache_folder() / f"{setting.problem}.{setting.base}.compiled"
+
+
+def _tiny(setting: Setting) -> Setting:
+    return replace(setting, network=setting.network and "2x1", params={**setting.params, "generations": 2})
