@@ -7,3 +7,11 @@ arms:
     trials: 4
     population: 50
     generations: 200
+  tracker:
+    problem: tracker
+    algorithms: [pdgp]
+    pdgp:
+      activations: [[threshold], [threshold, tanh]]
+    trials: 4
+    population: 100
+    generations: 30

@@ -1,3 +1,4 @@
 # The papers in full.
 defaults:
   - pulse
+  - tracker
