@@ -1,1 +1,25 @@
 """Evolve recurrent networks, and compare algorithms over many seeds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from broodswarm.sweep.analysis.results import Results, load
+
+__all__ = ["Results", "load"]
+
+# Each name is imported when it is first used: workers and the command import this package too.
+_HOMES = {
+    "Results": "broodswarm.sweep.analysis.results",
+    "load": "broodswarm.sweep.analysis.results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'broodswarm' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

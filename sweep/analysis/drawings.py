@@ -96,7 +96,7 @@ def draw_network(graph: Graph, ax: Axes) -> Axes:
     """Inputs on the left of a circle and outputs on its right. A neuron shows its bias."""
     places = _places(graph)
     radius = min(0.12, 1.1 / len(places))
-    kinds = {node: "input" for node in range(graph["inputs"])}
+    kinds = dict.fromkeys(range(graph["inputs"]), "input")
     kinds |= {delay["id"]: "delay" for delay in graph.get("delays", [])}
     kinds |= {neuron["id"]: neuron["activation"] for neuron in graph["neurons"]}
     shapes = {node: _draw_node(places[node], radius, kind, ax) for node, kind in kinds.items()}

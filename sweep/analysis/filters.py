@@ -1,0 +1,63 @@
+"""Choose settings by the keys and values that a sweep takes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from broodswarm.sweep.analysis.labels import as_cell, parameters
+from broodswarm.sweep.errors import UserError, suggestion
+from broodswarm.sweep.spec import Setting
+
+_COLUMNS = [
+    *["problem", "task", "network", "layers", "nodes", "algorithm", "label"],
+    *["population", "generations", "method_version", "setting_id"],
+]
+_PLURALS = {"algorithms": "algorithm", "networks": "network"}
+
+
+def _loosely(value: Any) -> str:
+    """`5X1` is `5x1`, and `.50` is 0.5."""
+    text = str(as_cell(value)).replace(" ", "").casefold()
+    try:
+        return f"{float(text):.12g}"
+    except ValueError:
+        return text
+
+
+def matches(settings: pd.DataFrame, specs: Mapping[str, Setting], key: str, wanted: Any) -> pd.Series:
+    """Which settings have one of the wanted values. A dotted key leaves alone those that do not use it."""
+    key = _PLURALS.get(key, key)
+    if key in _COLUMNS:
+        values, spared = settings[key].dropna(), settings.index[:0]
+    else:
+        rows = {index: parameters(specs[setting_id]) for index, setting_id in settings["setting_id"].items()}
+        values = pd.Series({index: row[key] for index, row in rows.items() if key in row}, dtype=object)
+        spared = settings.index.difference(values.index)
+        if values.empty:
+            known = [*_COLUMNS, *sorted({name for row in rows.values() for name in row})]
+            hint = suggestion(key, known) or f" The keys are: {', '.join(known)}."
+            raise UserError(f"cannot filter by {key}.{hint}")
+
+    def having(option: Any) -> pd.Index:
+        exact = values.index[values.astype(str) == str(as_cell(option))]
+        return exact if len(exact) else values.index[values.map(_loosely) == _loosely(option)]
+
+    options = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    if len(having(options)):  # one value that is itself a list
+        options = [options]
+    chosen = spared
+    for option in options:
+        if not len(found := having(option)):
+            present = ", ".join(map(str, values.unique())) or "none"
+            raise UserError(f"no setting has {key}={option}. The values here are: {present}")
+        chosen = chosen.union(found)
+    return pd.Series(settings.index.isin(chosen), settings.index)
+
+
+def parse(argument: str) -> tuple[str, list[str]]:
+    """`key=a`, `key=a,b` or `key=[a,b]`."""
+    key, _, values = argument.partition("=")
+    if not (key and values):
+        raise UserError(f"a filter is KEY=VALUE, such as algorithm=ga,bs, not {argument!r}")
+    return key.strip(), [value.strip() for value in values.removeprefix("[").removesuffix("]").split(",")]

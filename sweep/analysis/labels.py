@@ -1,0 +1,120 @@
+"""Names that tell settings apart, made of the parameters that differ between them.
+
+A setting is known by its `task` (the problem, and its swept parameters), its `network`, and its `label`
+(the algorithm, and its swept parameters and budget).
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from broodswarm.sweep.catalog import PROBLEMS
+from broodswarm.sweep.spec import Setting
+
+Values = dict[str, Any]
+
+_FIRST = ["pulse", "tracker", "series", "ga", "pso", "bs"]
+
+
+def as_cell(value: Any) -> Any:
+    """Lists and mappings become text, as in an override, so that pandas can group by them."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(str(as_cell(item)) for item in value)}]"
+    return json.dumps(value, sort_keys=True, ensure_ascii=False) if isinstance(value, dict) else value
+
+
+def parameters(setting: Setting) -> Values:
+    """The values of the dotted keys, such as `bs.breeding_ratio`."""
+    return {key: as_cell(value) for key, value in setting.params.items() if "." in key}
+
+
+def varying(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The keys that have more than one value among the rows that use them."""
+    values = defaultdict(set)
+    for row in rows:
+        for key, value in row.items():
+            values[key].add(value)
+    return [key for key in values if len(values[key]) > 1]
+
+
+def distinguish(names: Sequence[str], groups: Sequence[Hashable], rows: Sequence[Values]) -> list[str]:
+    """Each name, with those values of its row that vary within its group."""
+    members = defaultdict(list)
+    for group, row in zip(groups, rows, strict=True):
+        members[group].append(row)
+    keys = {group: varying(members[group]) for group in members}
+    distinct = []
+    for name, group, row in zip(names, groups, rows, strict=True):
+        details = ", ".join(f"{key.removeprefix(f'{name}.')}={row[key]}" for key in keys[group] if key in row)
+        distinct.append(f"{name} ({details})" if details else name)
+    return distinct
+
+
+def algorithm_values(setting: Setting) -> Values:
+    own = {key: value for key, value in parameters(setting).items() if not _is_of_task(key, setting)}
+    budget = {"population": setting.budget.population, "generations": setting.budget.generations}
+    return own | budget | {"base": setting.base, "version": setting.versions.get(setting.base)}
+
+
+def _is_of_task(key: str, setting: Setting) -> bool:
+    return key.partition(".")[0] in (setting.problem, "network")
+
+
+def _task_values(settings: Sequence[Setting]) -> list[Values]:
+    """Data counts by its contents: two paths to the same data are one task, and an edited file is two."""
+    rows = []
+    source_of: dict[str, Values] = {}
+    for setting in settings:
+        row = {key: value for key, value in parameters(setting).items() if _is_of_task(key, setting)}
+        if data := setting.params.get("data"):
+            keys = PROBLEMS[setting.problem].data_keys if setting.problem in PROBLEMS else ()
+            source = {key: row[key] for key in row if key.partition(".")[2] in keys}
+            row |= source_of.setdefault(data, source)
+        rows.append(row | {"version": setting.versions.get(setting.problem)})
+    sources = list(source_of.values())
+    edited = {data for data, source in source_of.items() if sources.count(source) > 1}
+    for setting, row in zip(settings, rows, strict=True):
+        if setting.params.get("data") in edited:
+            row["data"] = setting.params["data"][:6]
+    return rows
+
+
+def _sort_key(column: pd.Series) -> pd.Series:
+    if column.name in ("problem", "algorithm"):
+        return column.map(lambda name: str(_FIRST.index(name)) if name in _FIRST else f"_{name}")
+    return column if pd.api.types.is_numeric_dtype(column) else column.astype(str)
+
+
+def name_settings(settings: Mapping[str, Setting]) -> tuple[pd.DataFrame, list[str]]:
+    """A sorted table of the settings, by id, with a column for each swept key. Also those keys."""
+    specs = list(settings.values())
+    problems, algorithms = [spec.problem for spec in specs], [spec.algorithm for spec in specs]
+    rows = [parameters(spec) for spec in specs]
+    swept = sorted(varying(rows))
+    arms = list(zip(problems, algorithms, strict=True))
+    shapes = [spec.shape or (None, None) for spec in specs]
+    table = pd.DataFrame(
+        {
+            "task": distinguish(problems, problems, _task_values(specs)),
+            "network": pd.Series([spec.network for spec in specs], dtype="str"),
+            "label": distinguish(algorithms, arms, [algorithm_values(spec) for spec in specs]),
+            "problem": problems,
+            "layers": pd.Series([layers for layers, _ in shapes], dtype="Int64"),
+            "nodes": pd.Series([nodes for _, nodes in shapes], dtype="Int64"),
+            "algorithm": algorithms,
+            **{key: [row.get(key) for row in rows] for key in swept},
+            "population": [spec.budget.population for spec in specs],
+            "generations": [spec.budget.generations for spec in specs],
+            "budget": [spec.budget.population * spec.budget.generations for spec in specs],
+            "method_version": [spec.method_version for spec in specs],
+            "setting_id": list(settings),
+        }
+    )
+    # Whatever else may part two settings, such as a key that only one of them has, they never share a name.
+    twins = table.duplicated(["task", "network", "label"], keep=False)
+    table.loc[twins, "label"] += " #" + table.loc[twins, "setting_id"].str[:6]
+    order = ["problem", "task", "layers", "nodes", "algorithm", *swept, "budget", "label"]
+    return table.sort_values(order, key=_sort_key, ignore_index=True), swept

@@ -1,0 +1,76 @@
+"""`results.plot`. Each method draws on `ax`, or on a new figure, and returns the axes."""
+
+from matplotlib.axes import Axes
+
+from broodswarm.sweep.analysis.plots import errors, pulse, tracker
+from broodswarm.sweep.analysis.results import Results, subset
+from broodswarm.sweep.analysis.style import axes
+from broodswarm.sweep.errors import UserError
+
+
+class Plots:
+    """A plot shows one task, and some show one network. Choose them with `results.where`."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    def sizes(self, statistic: str = "mean", *, ax: Axes | None = None) -> Axes:
+        """The best, mean, median or worst error, averaged over the networks of each node count."""
+        return errors.sizes(self._choose(layered=True), statistic, axes(ax))
+
+    def winners(self, *, ax: Axes | None = None) -> Axes:
+        """A map of layers by nodes, coloured by the algorithm with the lowest mean error."""
+        return errors.winners(self._choose(layered=True), axes(ax))
+
+    def distributions(self, *, ax: Axes | None = None) -> Axes:
+        """Every trial's final error, by network."""
+        return errors.distributions(self._choose(), axes(ax))
+
+    def curves(self, network: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """The mean best error over a run."""
+        return errors.curves(self._choose_network(network), axes(ax))
+
+    def parameter(self, key: str, network: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """The mean error against an algorithm's swept parameter, such as `bs.breeding_ratio`."""
+        return errors.parameter(self._choose_network(network), key, axes(ax))
+
+    def target(self, *, ax: Axes | None = None) -> Axes:
+        """The pulse's input and target."""
+        return pulse.target(self._choose("pulse"), axes(ax))
+
+    def outputs(self, network: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """The output of each algorithm's best network on the pulse."""
+        return pulse.outputs(self._choose_network(network, "pulse"), axes(ax))
+
+    def cleared(self, *, ax: Axes | None = None) -> Axes:
+        """The cells that each run's best tracker clears."""
+        return tracker.cleared(self._choose("tracker"), axes(ax))
+
+    def finishing(self, *, ax: Axes | None = None) -> Axes:
+        """The share of runs whose best tracker has cleared the trail by each step."""
+        return tracker.finishing(self._choose("tracker"), axes(ax))
+
+    def _choose(
+        self, problem: str | None = None, layered: bool = False, network: str | None = None
+    ) -> Results:
+        results = self._results.where(network=network) if network else self._results
+        settings = results.settings
+        suitable = settings["trials"] > 0
+        if problem:
+            suitable &= settings["problem"] == problem
+        if layered:
+            suitable &= settings["network"].notna()
+        tasks = settings.loc[suitable, "task"].unique()
+        if not len(tasks):
+            subject = f" of the {problem}" if problem else " on layered networks" if layered else ""
+            raise UserError(f"this plot needs trials{subject}, and there are none")
+        if len(tasks) > 1:
+            raise UserError(f"a plot shows one task: choose with where(task=...) among {'; '.join(tasks)}")
+        return subset(results, suitable & (settings["task"] == tasks[0]))
+
+    def _choose_network(self, network: str | None, problem: str | None = None) -> Results:
+        results = self._choose(problem, network=network)
+        networks = results.settings["network"].dropna().unique()
+        if len(networks) > 1:
+            raise UserError(f"this plot shows one network: give one of {', '.join(networks)}")
+        return results

@@ -1,0 +1,171 @@
+"""Figures that suit any problem. Each draws one task."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from broodswarm.sweep.analysis import labels, statistics, style
+from broodswarm.sweep.analysis.results import Results, specs, subset
+from broodswarm.sweep.errors import UserError
+
+_STATISTICS = {"best": "min", "mean": "mean", "median": "median", "worst": "max"}
+_PALE = 0.3
+
+
+def styles(results: Results) -> dict[str, dict[str, Any]]:
+    return style.by_label(results.settings, results._all_settings["algorithm"])
+
+
+def title(results: Results) -> str:
+    networks = results.settings["network"].dropna().unique()
+    return ", ".join([results.settings["task"].iloc[0], *(networks if len(networks) == 1 else [])])
+
+
+def by_cell(results: Results, statistic: str) -> pd.DataFrame:
+    """The settings that have trials, with `value`: the best, mean, median or worst of their errors."""
+    if statistic not in _STATISTICS:
+        raise UserError(f"the statistic must be one of {', '.join(_STATISTICS)}, not {statistic!r}")
+    values = results.trials.groupby("setting_id")["error"].agg(_STATISTICS[statistic]).rename("value")
+    return results.settings.join(values, on="setting_id", how="inner")
+
+
+def sizes(results: Results, statistic: str, ax: Axes) -> Axes:
+    looks = styles(results)
+    cells = by_cell(results, statistic)
+    entries = []
+    for label, own in cells.groupby("label", sort=False):
+        averages = own.groupby(own["layers"] * own["nodes"])["value"].mean()
+        (line,) = ax.plot(averages.index, averages, **looks[label], markersize=3.5, linewidth=1.3)
+        entries.append((line, label))
+    style.legend(ax, entries)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if cells["value"].min() >= 0:
+        ax.set_ylim(0, 1.05 * cells["value"].max() or 1)
+    return style.finish(ax, "Hidden nodes", f"{statistic.capitalize()} error", title(results))
+
+
+def curves(results: Results, ax: Axes) -> Axes:
+    looks = styles(results)
+    averages = results.mean_curves()
+    x = "generation" if results.settings["population"].nunique() == 1 else "evaluations"
+    entries = []
+    for label, curve in averages.groupby("label", sort=False):
+        look = looks[label]
+        (line,) = ax.plot(curve[x], curve["mean"], **look, markersize=4, markevery=0.2, linewidth=1.3)
+        band = curve["mean"] - curve["sem"], curve["mean"] + curve["sem"]
+        ax.fill_between(curve[x], *band, color=look["color"], alpha=0.18, linewidth=0)
+        entries.append((line, label))
+    style.legend(ax, entries)
+    style.fit_error_scale(ax, averages["mean"])
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return style.finish(ax, x.capitalize(), "Mean best error", title(results))
+
+
+def distributions(results: Results, ax: Axes) -> Axes:
+    looks = styles(results)
+    trials = results.trials.fillna({"network": ""})
+    networks = list(results.settings["network"].fillna("").unique())
+    rivals = list(results.settings["label"].unique())
+    width = 0.8 / len(rivals)
+    jitter = np.random.default_rng(0)
+    for (network, label), errors in trials.groupby(["network", "label"])["error"]:
+        look = looks[label]
+        x = networks.index(network) + (rivals.index(label) - (len(rivals) - 1) / 2) * width
+        ax.boxplot(
+            errors,
+            positions=[x],
+            widths=0.8 * width,
+            whis=(0, 100),
+            patch_artist=True,
+            manage_ticks=False,
+            showcaps=False,
+            boxprops={"facecolor": to_rgba(look["color"], 0.15), "edgecolor": look["color"]},
+            whiskerprops={"color": look["color"]},
+            medianprops={"color": style.REFERENCE, "zorder": 4},
+        )
+        spread = x + jitter.uniform(-0.3, 0.3, len(errors)) * width
+        dots = {"color": look["color"], "marker": look["marker"], "alpha": 0.6, "linewidths": 0}
+        ax.scatter(spread, errors, s=10, zorder=3, rasterized=len(errors) > 500, **dots)
+    ax.set_xticks(range(len(networks)), [network or "none fixed" for network in networks])
+    ax.tick_params(axis="x", labelrotation=90 if len(networks) > 12 else 0)
+    ax.set_xlim(-0.5, len(networks) - 0.5)
+    style.legend(ax, [(Line2D([], [], **looks[label] | {"linestyle": ""}), label) for label in rivals])
+    style.fit_error_scale(ax, trials["error"])
+    return style.finish(ax, "Network (layers x nodes)", "Final error", title(results))
+
+
+def winners_table(results: Results) -> pd.DataFrame:
+    """On each network with rivals: the lowest mean error, and whether the t-test parts it from them all."""
+    pairs = results.comparisons()
+    beaten = pd.concat(
+        [
+            pairs.loc[pairs["t_verdict"] == verdict, ["network", side]].rename(columns={side: "label"})
+            for side, verdict in (("a", statistics.A_BETTER), ("b", statistics.B_BETTER))
+        ]
+    ).value_counts()
+    cells = by_cell(results, "mean").dropna(subset="network")
+    cells = cells.assign(rivals=cells.groupby("network")["label"].transform("size") - 1)
+    lowest = cells[cells["value"] == cells.groupby("network")["value"].transform("min")]
+    lowest = lowest.assign(tied=lowest.duplicated("network", keep=False)).drop_duplicates("network")
+    wins = [beaten.get(key, 0) for key in zip(lowest["network"], lowest["label"], strict=True)]
+    return lowest.assign(clear=lowest["rivals"] == wins).query("rivals > 0")
+
+
+def winners(results: Results, ax: Axes) -> Axes:
+    looks = styles(results)
+    best = winners_table(results)
+    layers, nodes = (
+        sorted(results.settings[side].dropna().astype(int).unique()) for side in ("layers", "nodes")
+    )
+    rivals = [label for label in results.settings["label"].unique() if label in set(best["label"])]
+    short = all(len(label) <= 4 for label in rivals)
+    marks = {label: label if short else str(number) for number, label in enumerate(rivals, 1)}
+    for cell in best.itertuples():
+        x, y = nodes.index(cell.nodes), layers.index(cell.layers)
+        fill = to_rgba(looks[cell.label]["color"], 1 if cell.clear else _PALE)
+        ax.add_patch(
+            Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor="#eee" if cell.tied else fill, edgecolor="w")
+        )
+        ink = {"color": "white", "fontweight": "bold"} if cell.clear else {"color": style.REFERENCE}
+        mark = "tie" if cell.tied else style.plain(marks[cell.label])
+        ax.text(x, y, mark, ha="center", va="center", fontsize="small", **ink)
+    ax.set_xticks(range(len(nodes)), [str(count) for count in nodes])
+    ax.set_yticks(range(len(layers)), [str(count) for count in layers])
+    ax.set(xlim=(-0.5, len(nodes) - 0.5), ylim=(-0.5, len(layers) - 0.5))
+    names = {label: label if short else f"{marks[label]}: {label}" for label in rivals}
+    entries = [(Patch(color=looks[label]["color"]), names[label]) for label in rivals]
+    style.legend(ax, [*entries, (Patch(facecolor=to_rgba("grey", _PALE)), "pale: not significant")])
+    style.finish(ax, "Nodes in a layer", "Layers", title(results)).grid(False)
+    return ax
+
+
+def parameter(results: Results, key: str, ax: Axes) -> Axes:
+    run = subset(results, results.settings["trials"] > 0)
+    rows = [labels.algorithm_values(spec) for spec in specs(run)]
+    if key not in labels.varying(rows):
+        swept = ", ".join(labels.varying(rows)) or "none"
+        raise UserError(f"{key} is not a swept parameter of these algorithms. Those are: {swept}")
+    values = [row.pop(key, None) for row in rows]
+    numeric = all(isinstance(value, int | float | None) and not isinstance(value, bool) for value in values)
+    algorithms = list(run.settings["algorithm"])
+    cells = run.summary().assign(
+        x=[value if numeric or value is None else style.plain(str(value)) for value in values],
+        line=labels.distinguish(algorithms, algorithms, rows),
+    )
+    looks = styles(results)
+    entries = []
+    for name, own in cells.sort_values("x").groupby("line", sort=False):
+        look = looks[own["label"].iloc[0]]
+        if own["x"].isna().all():
+            entries.append((ax.axhline(own["mean"].iloc[0], color=look["color"], linestyle="--"), name))
+        else:
+            entries.append((ax.plot(own["x"], own["mean"], **look, markersize=4)[0], name))
+            ax.vlines(own["x"], own["mean_low"], own["mean_high"], color=look["color"])
+    style.legend(ax, entries)
+    return style.finish(ax, key, "Mean error", title(results))

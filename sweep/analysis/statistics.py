@@ -1,0 +1,158 @@
+"""Summaries and tests of samples of errors. Lower is better throughout."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import stats
+
+Sample = NDArray[np.float64]
+
+ALPHA = 0.05
+RESAMPLES = 2000
+
+A_BETTER = "a better"
+B_BETTER = "b better"
+NOT_SIGNIFICANT = "not significant"
+TOO_FEW = "too few trials"
+NO_VARIANCE = "no variance"
+
+_NO_TRIALS: Sample = np.empty(0)
+_DESCRIPTION = ["mean", "mean_low", "mean_high", "median", "median_low", "median_high", "sd", "best", "worst"]
+_PER_SIDE = ["trials", "failed", "missing", "budget"]
+_COMPARISON = [
+    *["task", "network", "a", "b", "mean_a", "mean_b", "t", "t_p", "t_verdict"],
+    *["u", "u_p", "holm_p", "holm_family", "u_verdict", "effect"],
+    *[f"{name}_{side}" for name in _PER_SIDE for side in "ab"],
+    "equal_budget",
+]
+
+
+def bootstrap_interval(sample: Sample, statistic: Callable[..., Any]) -> tuple[float, float]:
+    """A 95% percentile interval. It is the same on every call, whatever the order of the rows."""
+    if len(sample) < 2:
+        return np.nan, np.nan
+    with warnings.catch_warnings(action="ignore"):  # a constant sample gives an interval of no width
+        low, high = stats.bootstrap(
+            (np.sort(sample),),
+            statistic,
+            n_resamples=RESAMPLES,
+            batch=1 + 2**21 // len(sample),
+            method="percentile",
+            rng=np.random.default_rng(0),
+        ).confidence_interval
+    return low, high
+
+
+def describe(sample: Sample) -> list[float]:
+    if not len(sample):
+        return [np.nan] * len(_DESCRIPTION)
+    return [
+        *(sample.mean(), *bootstrap_interval(sample, np.mean)),
+        *(float(np.median(sample)), *bootstrap_interval(sample, np.median)),
+        sample.std(ddof=1) if len(sample) > 1 else np.nan,
+        *(sample.min(), sample.max()),
+    ]
+
+
+def summarise(settings: pd.DataFrame, samples: Mapping[str, Sample]) -> pd.DataFrame:
+    rows = [describe(samples.get(setting_id, _NO_TRIALS)) for setting_id in settings["setting_id"]]
+    return settings.join(pd.DataFrame(rows, columns=_DESCRIPTION, index=settings.index, dtype=float))
+
+
+def t_test(a: Sample, b: Sample) -> tuple[float, float, str]:
+    """Welch's two-sided test: t, p, and the verdict."""
+    if min(len(a), len(b)) < 2:
+        return np.nan, np.nan, TOO_FEW
+    if np.ptp(a) == np.ptp(b) == 0:
+        return np.nan, np.nan, NO_VARIANCE
+    with warnings.catch_warnings(action="ignore"):  # SciPy warns when one of the two is constant
+        t, p = stats.ttest_ind(a, b, equal_var=False)
+    return t, p, _verdict(p, a_is_lower=t < 0)
+
+
+def rank_test(a: Sample, b: Sample) -> tuple[float, float, float]:
+    """Mann-Whitney's two-sided test: U, p, and the chance that a trial of `a` beats one of `b`."""
+    if not min(len(a), len(b)):
+        return np.nan, np.nan, np.nan
+    pairs = len(a) * len(b)
+    if np.ptp(np.concatenate([a, b])) == 0:
+        return pairs / 2, 1.0, 0.5
+    u, p = stats.mannwhitneyu(a, b)
+    return u, p, 1 - u / pairs
+
+
+def holm(p_values: Sample) -> Sample:
+    """Holm's step-down adjustment."""
+    order = np.argsort(p_values)
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def _verdict(p: float, a_is_lower: bool) -> str:
+    if np.isnan(p):
+        return TOO_FEW
+    if p >= ALPHA:
+        return NOT_SIGNIFICANT
+    return A_BETTER if a_is_lower else B_BETTER
+
+
+def _compare_pair(
+    a: Mapping[str, Any], b: Mapping[str, Any], samples: Mapping[str, Sample]
+) -> dict[str, Any]:
+    row = {"task": a["task"], "network": a["network"], "equal_budget": a["budget"] == b["budget"]}
+    x, y = (samples.get(setting["setting_id"], _NO_TRIALS) for setting in (a, b))
+    for side, setting, sample in (("a", a, x), ("b", b, y)):
+        row |= {f"{name}_{side}": setting[name] for name in _PER_SIDE}
+        row |= {side: setting["label"], f"mean_{side}": sample.mean() if len(sample) else np.nan}
+    row["t"], row["t_p"], row["t_verdict"] = t_test(x, y)
+    row["u"], row["u_p"], row["effect"] = rank_test(x, y)
+    return row
+
+
+def compare(settings: pd.DataFrame, samples: Mapping[str, Sample]) -> pd.DataFrame:
+    """Every pair of settings that share a task and a network. Holm's family is a task's pairs."""
+    rows = [
+        _compare_pair(a, b, samples)
+        for _, rivals in settings.groupby(["task", "network"], sort=False, dropna=False)
+        for a, b in combinations(rivals.to_dict("records"), 2)
+    ]
+    pairs = pd.DataFrame(rows, columns=_COMPARISON).astype({"u_p": float, "equal_budget": bool})
+    families = pairs.dropna(subset="u_p").groupby("task")["u_p"]
+    pairs["holm_p"] = families.transform(lambda p_values: holm(p_values.to_numpy()))
+    pairs["holm_family"] = pairs.groupby("task")["u_p"].transform("count")
+    pairs["u_verdict"] = [
+        _verdict(p, a_is_lower=effect > 0.5)
+        for p, effect in zip(pairs["holm_p"], pairs["effect"], strict=True)
+    ]
+    return pairs
+
+
+def _friedman(means: pd.DataFrame) -> tuple[float, float, str]:
+    if means.shape[1] < 3:
+        return np.nan, np.nan, "needs 3 algorithms"
+    if len(means) < 2:
+        return np.nan, np.nan, "needs 2 networks"
+    if (means.nunique(axis=1) == 1).all():
+        return np.nan, np.nan, "all tied"
+    statistic, p = stats.friedmanchisquare(*means.to_numpy().T)
+    return statistic, p, "ranks differ" if p < ALPHA else NOT_SIGNIFICANT
+
+
+def rank(settings: pd.DataFrame, samples: Mapping[str, Sample]) -> pd.DataFrame:
+    """Mean ranks by mean error, over the networks on which all of a task's algorithms have trials."""
+    rows = []
+    run = settings[settings["setting_id"].isin(list(samples))].dropna(subset="network")
+    run = run.assign(mean=[samples[setting_id].mean() for setting_id in run["setting_id"]])
+    for task, cells in run.groupby("task", sort=False):
+        means = cells.pivot(index="network", columns="label", values="mean").dropna()
+        friedman = _friedman(means)
+        for label, mean_rank in means.rank(axis=1).mean().sort_values(kind="stable").items():
+            rows.append((task, label, mean_rank, len(means), *friedman))
+    columns = ["task", "label", "mean_rank", "networks", "friedman", "friedman_p", "verdict"]
+    return pd.DataFrame(rows, columns=columns)

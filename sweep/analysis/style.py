@@ -1,0 +1,89 @@
+"""One look for every figure: a colour for each algorithm, and axes that show users' names as typed."""
+
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+# Okabe and Ito's palette for ours, and Paul Tol's muted one for the rest. Both are colour-blind safe.
+_OURS = {
+    "ga": "#E69F00",
+    "pso": "#0072B2",
+    "bs": "#009E73",
+    "pdgp": "#CC79A7",
+    "cma": "#D55E00",
+    "random": "#777777",
+}
+_OTHERS = ["#332288", "#882255", "#56B4E9", "#999933", "#AA4499", "#117733", "#DDCC77", "#CC6677"]
+_DASHES = ["-", "--", ":", "-."]
+_MARKERS = "os^Dv<>PX*h"
+REFERENCE = "#222222"
+
+
+def by_label(settings: pd.DataFrame, algorithms: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Line properties by label. Settings of one algorithm share its colour, and differ in dashes and marker."""
+    others = sorted(set(algorithms) - set(_OURS))
+    colours = _OURS | dict(zip(others, cycle(_OTHERS)))
+    labels = settings.drop_duplicates("label")
+    within_algorithm = labels.groupby("algorithm").cumcount()
+    return {
+        label: {
+            "color": colours[algorithm],
+            "linestyle": _DASHES[nth % len(_DASHES)],
+            "marker": _MARKERS[(list(colours).index(algorithm) + nth) % len(_MARKERS)],
+        }
+        for label, algorithm, nth in zip(labels["label"], labels["algorithm"], within_algorithm, strict=True)
+    }
+
+
+def plain(text: str) -> str:
+    """Keep matplotlib from reading a name as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt  # it starts a window system, which a report does not need
+
+    return plt.subplots(layout="constrained")[1]
+
+
+def finish(ax: Axes, x: str, y: str, title: str = "") -> Axes:
+    ax.set(xlabel=plain(x), ylabel=plain(y))
+    ax.set_title(plain(title), fontsize="medium")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
+    ax.grid(axis="y", color="#e6e6e6")
+    return ax
+
+
+def legend(ax: Axes, entries: Iterable[tuple[Artist, str]]) -> None:
+    """Beside the axes, where it hides no data."""
+    handles, names = zip(*entries, strict=True)
+    ax.legend(
+        handles,
+        [plain(name) for name in names],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize="small",
+        ncols=1 + len(names) // 17,
+    )
+
+
+def fit_error_scale(ax: Axes, errors: Sequence[float] | pd.Series) -> None:
+    """A logarithmic y axis when the errors are positive and span more than a factor of 30."""
+    finite = np.asarray(errors, dtype=float)
+    finite = finite[np.isfinite(finite)]
+    if len(finite) and finite.min() > 0 and finite.max() > 30 * finite.min():
+        ax.set_yscale("log")
+        if finite.max() < 1000 * finite.min():
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.yaxis.set_minor_formatter(NullFormatter())
