@@ -58,7 +58,9 @@ def run_sweep(config: Config) -> Tally:
             run.state = "failed" if recorder.failed else "finished"
         except KeyboardInterrupt:
             run.state = "stopped"
-            say(f"Stopped, with {count(recorder.stored, 'more trial')} stored. The same command runs the rest.")
+            say(
+                f"Stopped, with {count(recorder.stored, 'more trial')} stored. The same command runs the rest."
+            )
             raise
         except BaseException:
             run.state = "failed"

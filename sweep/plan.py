@@ -1,6 +1,5 @@
 """The plan: every trial of a config, less those that are stored."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,7 +52,7 @@ class Plan:
             {
                 **vars(cell.setting),
                 "setting_id": cell.setting.id,
-                "params": json.dumps(cell.setting.params),
+                "params": cell.setting.params_json,
                 "seed": cell.seed,
                 "trials": cell.trials,
                 "estimated_seconds": cell.cost.seconds,
@@ -88,7 +87,9 @@ def subtract_stored(config: Config, cells: list[Cell]) -> Plan:
     stored: set[str] = set()
     notes: list[str] = []
     if holds_results(config.out):
-        table = ResultFolder(config.out).table("trials", ["trial_id", "problem", "algorithm", "method_version"])
+        table = ResultFolder(config.out).table(
+            "trials", ["trial_id", "problem", "algorithm", "method_version"]
+        )
         stored = set(table["trial_id"].to_pylist())
         notes = list(_other_versions(config, table))
     for cell in cells:

@@ -1,6 +1,5 @@
 """Workers' results become rows, and reach the disk every two seconds."""
 
-import json
 import time
 from typing import Any
 
@@ -59,7 +58,7 @@ def _spec_columns(trial: Trial) -> dict[str, Any]:
         "algorithm": setting.algorithm,
         "seed": trial.seed,
         "trial": trial.number,
-        "params": json.dumps(setting.params),
+        "params": setting.params_json,
     }
 
 

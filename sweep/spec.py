@@ -65,6 +65,11 @@ class Setting:
         return make_settings(kind, self.group(name))
 
     @cached_property
+    def params_json(self) -> str:
+        """The `params` column: the same text, whichever keys were axes."""
+        return json.dumps(self.params, sort_keys=True)
+
+    @cached_property
     def stream_key(self) -> str:
         """A hash of all but data and versions. It skips defaults, so that adding a key changes no id."""
         defaults = _defaults(self.problem, self.base)

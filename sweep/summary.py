@@ -18,7 +18,9 @@ def print_summary(plan: Plan, out: Path) -> None:
     planned = {(cell.setting.id, cell.seed): cell.trials for cell in plan.cells}
     errors = defaultdict(list)
     table = ResultFolder(out).table("trials", ["setting_id", "seed", "trial", "error"])
-    for setting_id, seed, number, error in zip(*(column.to_pylist() for column in table.columns), strict=True):
+    for setting_id, seed, number, error in zip(
+        *(column.to_pylist() for column in table.columns), strict=True
+    ):
         if number < planned.get((setting_id, seed), 0):
             errors[setting_id].append(error)
     pairs: dict[tuple[str, str], dict[str, Setting]] = defaultdict(dict)
@@ -47,4 +49,7 @@ def _label(setting: Setting, peers: dict[str, Setting]) -> str:
 
 
 def _figures(errors: list[float]) -> list[str]:
-    return [f"{len(errors):,}", *(f"{figure:.4g}" for figure in (min(errors), np.median(errors), max(errors)))]
+    return [
+        f"{len(errors):,}",
+        *(f"{figure:.4g}" for figure in (min(errors), np.median(errors), max(errors))),
+    ]

@@ -39,7 +39,10 @@ def _figures(cells: list[Cell]) -> list[str]:
     trials, missing = sum(cell.trials for cell in cells), sum(len(cell.missing) for cell in cells)
     hours = sum(len(cell.missing) * cell.cost.seconds for cell in cells) / 3600
     return [
-        *(f"{number:,}" for number in (len({cell.setting.id for cell in cells}), trials, trials - missing, missing)),
+        *(
+            f"{number:,}"
+            for number in (len({cell.setting.id for cell in cells}), trials, trials - missing, missing)
+        ),
         "<0.01" if 0 < hours < 0.01 else f"{hours:,.2f}",
         decimal(sum(len(cell.missing) * cell.cost.disk_bytes for cell in cells)),
     ]

@@ -28,9 +28,13 @@ def print_status(folder: ResultFolder) -> None:
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for row in plan.values():
         counts[row["problem"], row["algorithm"]].update(missing=row["trials"])
-    for problem, algorithm, setting_id, seed, number in zip(*(c.to_pylist() for c in trials.columns), strict=True):
+    for problem, algorithm, setting_id, seed, number in zip(
+        *(c.to_pylist() for c in trials.columns), strict=True
+    ):
         counts[problem, algorithm]["stored"] += 1
-        counts[problem, algorithm]["missing"] -= number < plan.get((setting_id, seed), {"trials": 0})["trials"]
+        counts[problem, algorithm]["missing"] -= (
+            number < plan.get((setting_id, seed), {"trials": 0})["trials"]
+        )
     for failure in failures:
         counts[failure["problem"], failure["algorithm"]]["failed"] += 1
     counts["total", ""] = sum(counts.values(), Counter())
@@ -43,9 +47,13 @@ def print_status(folder: ResultFolder) -> None:
     for failure in failures[:FAILURES_SHOWN]:
         print(f"Trial {failure['trial_id']} of {failure['algorithm']} failed: {failure['message']}")
     if failures:
-        print(f"Parameters and tracebacks: {folder.path / 'runs' / failures[-1]['run_id'] / 'failures.jsonl'}")
+        print(
+            f"Parameters and tracebacks: {folder.path / 'runs' / failures[-1]['run_id'] / 'failures.jsonl'}"
+        )
     if runs:
-        print(f"The last of {count(len(runs), 'run')}, {runs[-1].run_id} on {runs[-1].host}, {_state(folder, runs[-1])}.")
+        print(
+            f"The last of {count(len(runs), 'run')}, {runs[-1].run_id} on {runs[-1].host}, {_state(folder, runs[-1])}."
+        )
 
 
 def _state(folder: ResultFolder, run: Run) -> str:
@@ -55,7 +63,9 @@ def _state(folder: ResultFolder, run: Run) -> str:
         return "was killed. The same command runs the rest"
     elapsed = (datetime.now(UTC) - datetime.fromisoformat(run.started)).total_seconds()
     done, left = _work(folder, run)
-    return f"has been running for {duration(elapsed)}" + (f": about {duration(elapsed * left / done)} left" if done else "")
+    return f"has been running for {duration(elapsed)}" + (
+        f": about {duration(elapsed * left / done)} left" if done else ""
+    )
 
 
 def _work(folder: ResultFolder, run: Run) -> tuple[float, float]:

@@ -22,7 +22,9 @@ def sweep_and_summarise(config: Config) -> int:
     started = time.monotonic()
     tally = run_sweep(config)
     print_summary(tally.plan, config.out)
-    print(f"Ran {count(tally.stored, 'trial')} in {duration(time.monotonic() - started)}. Results: {config.out}")
+    print(
+        f"Ran {count(tally.stored, 'trial')} in {duration(time.monotonic() - started)}. Results: {config.out}"
+    )
     if tally.failed:
         say(f"{count(tally.failed, 'trial')} failed. Each is in {tally.failures_file}, with its traceback.")
     return 1 if tally.failed else 0

@@ -30,7 +30,9 @@ def names_in(key: str, given: Any) -> list[str]:
     lists = ARM_KEYS[key].axis(given)
     names = [name for names in lists for item in names for name in split_commas(item)]
     if not names:
-        raise UserError(f"{key} is empty: give a list such as {'[5x1,3x3]' if key == 'networks' else '[ga,bs]'}")
+        raise UserError(
+            f"{key} is empty: give a list such as {'[5x1,3x3]' if key == 'networks' else '[ga,bs]'}"
+        )
     return list(dict.fromkeys(names))
 
 
@@ -54,19 +56,27 @@ def obstacle(problem: Definition, algorithm: Definition, has_networks: bool) -> 
     if entry and not entry.layered:
         able = ", ".join(name for name, other in ALGORITHMS.items() if other.evolves_topology)
         return f"{problem.name} needs an algorithm that evolves topology ({able})"
-    return f"it needs networks, such as networks=[3x3], on {problem.name}" if entry and not has_networks else None
+    return (
+        f"it needs networks, such as networks=[3x3], on {problem.name}"
+        if entry and not has_networks
+        else None
+    )
 
 
 def _evolves_topology(algorithm: Definition) -> bool:
     return algorithm.base in ALGORITHMS and ALGORITHMS[algorithm.base].evolves_topology
 
 
-def make_grid(problem: Definition, algorithm: Definition, arm: dict[str, Any], overrides: dict[str, Any]) -> Grid:
+def make_grid(
+    problem: Definition, algorithm: Definition, arm: dict[str, Any], overrides: dict[str, Any]
+) -> Grid:
     """Overrides win over the arm. A variant keeps its own settings, unless they are set under its name."""
     given = with_budget(with_budget(arm, algorithm.pinned), overrides)
     given |= {key: value for key, value in algorithm.pinned.items() if key not in BUDGET_KEYS}
     if algorithm.name != algorithm.base:
-        given |= {key: given[algorithm.own_key(key)] for key in algorithm.keys if algorithm.own_key(key) in given}
+        given |= {
+            key: given[algorithm.own_key(key)] for key in algorithm.keys if algorithm.own_key(key) in given
+        }
 
     layered = uses_networks(problem, algorithm)
     budget = ("population", "evaluations" if "evaluations" in given else "generations")
@@ -75,7 +85,9 @@ def make_grid(problem: Definition, algorithm: Definition, arm: dict[str, Any], o
     values = {name: key.axis(given[name]) if name in given else [key.default] for name, key in keys.items()}
 
     fixed = {name: axis[0] for name, axis in values.items() if len(axis) == 1}
-    fixed |= {key: value for key, value in (problem.pinned | algorithm.pinned).items() if key.endswith(TARGET)}
+    fixed |= {
+        key: value for key, value in (problem.pinned | algorithm.pinned).items() if key.endswith(TARGET)
+    }
     if algorithm.name != algorithm.base:
         fixed["base"] = algorithm.base
     return Grid(

@@ -51,7 +51,10 @@ class ConfigFiles:
         # The caller may be a Hydra application itself, and Hydra allows only one at a time.
         callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
         try:
-            with initialize_config_dir(str(self.config_dir or OURS), version_base="1.3"), warnings.catch_warnings():
+            with (
+                initialize_config_dir(str(self.config_dir or OURS), version_base="1.3"),
+                warnings.catch_warnings(),
+            ):
                 warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
                 node = compose("broodswarm_groups", overrides)[group]
             # In a cluster's set-up lines, ${...} is the shell's.

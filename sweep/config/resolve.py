@@ -26,7 +26,9 @@ Planned = tuple[Grid, Definition, Definition]
 def resolve(overrides: Mapping[str, Any], config_dir: Path | None = None, note: Note = print) -> Config:
     """Values are `Typed` text or as YAML gives them. `note` hears of overrides that do not apply."""
     files, assets = ConfigFiles(config_dir), Assets()
-    run = RunSettings(**{name: key.one(overrides[name]) for name, key in RUN_KEYS.items() if name in overrides})
+    run = RunSettings(
+        **{name: key.one(overrides[name]) for name, key in RUN_KEYS.items() if name in overrides}
+    )
     if run.workers is not None and run.workers < 1:
         raise UserError(f"workers must be at least 1, not {run.workers}")
     name, experiment = _experiment(files, run.experiment, overrides)
@@ -66,7 +68,11 @@ def _arms(name: str, experiment: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _plan_arms(
-    experiment: str, listed: list[dict[str, Any]], overrides: dict[str, Any], definitions: Definitions, note: Note
+    experiment: str,
+    listed: list[dict[str, Any]],
+    overrides: dict[str, Any],
+    definitions: Definitions,
+    note: Note,
 ) -> list[Planned]:
     planned: list[Planned] = []
     left_out: dict[tuple[str, str], str] = {}
@@ -99,7 +105,9 @@ def _all_keys(definitions: Definitions) -> dict[str, Key]:
     return keys
 
 
-def _check_keys(given: dict[str, Any], definitions: Definitions, others: dict[str, Key], where: str = "") -> None:
+def _check_keys(
+    given: dict[str, Any], definitions: Definitions, others: dict[str, Key], where: str = ""
+) -> None:
     for name in given:
         definitions.load(name.partition(".")[0])
     known = _all_keys(definitions) | others
@@ -121,7 +129,9 @@ def _check_size(grids: list[Grid]) -> None:
         )
 
 
-def _check_unused(overrides: dict[str, Any], planned: list[Planned], definitions: Definitions, note: Note) -> None:
+def _check_unused(
+    overrides: dict[str, Any], planned: list[Planned], definitions: Definitions, note: Note
+) -> None:
     """An override that reaches no trial must still be valid, and may be a slip."""
     used = (arms.ARM_KEYS.keys() | BUDGET_KEYS.keys()) - {"networks"}
     for grid, problem, algorithm in planned:
@@ -145,4 +155,6 @@ def _cluster(files: ConfigFiles, name: str, overrides: Mapping[str, Any]) -> Clu
     for key in given.keys() - CLUSTER_KEYS.keys():
         raise unknown_key(key, CLUSTER_KEYS, f" in cluster/{name}.yaml")
     given |= {key: value for key, value in overrides.items() if key in CLUSTER_KEYS}
-    return ClusterSettings(**{key.partition(".")[2]: CLUSTER_KEYS[key].one(value) for key, value in given.items()})
+    return ClusterSettings(
+        **{key.partition(".")[2]: CLUSTER_KEYS[key].one(value) for key, value in given.items()}
+    )

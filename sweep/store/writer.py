@@ -20,7 +20,7 @@ from broodswarm.sweep.store.parts import list_parts, read_part, write_part
 from broodswarm.sweep.store.reader import FORMAT_FILE, ResultFolder
 from broodswarm.sweep.store.schema import FORMAT_VERSION, TABLES
 
-PART_BYTES = 8 * 2**20  # in memory
+PART_BYTES = 4 * 2**20  # in memory
 
 
 class Writer:
