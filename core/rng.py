@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from broodswarm.core.jit import inlined
-from broodswarm.core.simd import Vector, fma, lane, lane_numbers, log, sin, sqrt, to_floats
+from broodswarm.core.simd import LANES, Vector, fma, lane, lane_numbers, log, sin, sqrt, to_floats, zeros
 
 Stream = NDArray[np.uint64]
 
@@ -61,7 +61,7 @@ def new_noise(stream: Stream, per_gene: bool) -> Noise:
 @inlined
 def uniform(noise: Noise, gene: int) -> Vector:
     """Uniform in [0, 1), for a vector of genes from `gene` on. The multipliers are MurmurHash3's."""
-    x = (lane_numbers() * noise.stride + noise.offset) + gene * noise.stride
+    x = (lane_numbers(zeros(LANES)) * noise.stride + noise.offset) + gene * noise.stride
     x = (x ^ (x >> 16)) * 0x85EBCA6B
     x = (x ^ (x >> 15) ^ noise.salt) * 0xC2B2AE35
     return to_floats(x >> 8) * _ULP

@@ -21,6 +21,9 @@ from broodswarm.core.protocols import Floats
 
 LANES = 16
 
+_INT = ir.IntType(32)
+_INTEGERS, _FLOATS = ir.VectorType(_INT, LANES), ir.VectorType(ir.FloatType(), LANES)
+
 Vector = Any
 """A value of `VectorType`. It exists only inside kernels."""
 
@@ -39,53 +42,55 @@ def aligned_zeros(shape: tuple[int, ...]) -> Floats:
 
 
 class VectorType(types.Type):
-    def __init__(self, element: types.Type, width: int = LANES) -> None:
-        self.element, self.width = element, width
-        super().__init__(f"{element}x{width}")
+    """16 lanes, or several such registers, which keep that many independent operations in flight."""
+
+    def __init__(self, element: types.Type, registers: int = 1) -> None:
+        self.element, self.registers = element, registers
+        super().__init__(f"{element}x{LANES * registers}")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
+    # Not one wide LLVM vector: that falls back to scalar code unless its width is a power of two.
     def __init__(self, manager: Any, kind: VectorType) -> None:
-        element = manager.lookup(kind.element).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, kind.width))
+        register = ir.VectorType(manager.lookup(kind.element).get_value_type(), LANES)
+        super().__init__(manager, kind, ir.ArrayType(register, kind.registers))
 
 
 def _common_type(*kinds: Any) -> Any:
     """The widest vector among the operands, or float32 if all are numbers."""
     vectors = [kind for kind in kinds if isinstance(kind, VectorType)]
-    return max(vectors, key=lambda kind: kind.width, default=types.float32)
+    return max(vectors, key=lambda kind: kind.registers, default=types.float32)
 
 
-def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
-    if source == target or not isinstance(target, VectorType):
-        return context.cast(builder, value, source, target)
-    empty = context.get_value_type(target)(ir.Undefined)
-    number = context.cast(builder, value, source, target.element)
-    first_lane = ir.VectorType(cgutils.int32_t, target.width)(None)
-    return builder.shuffle_vector(
-        builder.insert_element(empty, number, cgutils.int32_t(0)), empty, first_lane
-    )
+def _registers(context: Any, builder: Any, value: Any, kind: Any, common: VectorType) -> list[Any]:
+    """An operand as the registers of the common type: a number or a single register is repeated."""
+    if isinstance(kind, VectorType):
+        return [builder.extract_value(value, k % kind.registers) for k in range(common.registers)]
+    empty = context.get_value_type(common).element(ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, common.element), _INT(0))
+    return [builder.shuffle_vector(first, empty, _INTEGERS(None))] * common.registers
 
 
 def _lanewise(emit: Callable[..., Any], *kinds: Any, element: Any = None) -> Any:
-    """An intrinsic's signature and code: `emit(builder, *operands)` on operands of one type."""
+    """An intrinsic's signature and code: `emit(builder, *operands)` on each register, or on numbers."""
     common = _common_type(*kinds)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        pairs = zip(values, kinds, strict=True)
-        return emit(builder, *(_convert(context, builder, value, kind, common) for value, kind in pairs))
+        pairs = list(zip(values, kinds, strict=True))
+        if common == types.float32:
+            return emit(builder, *(context.cast(builder, value, kind, common) for value, kind in pairs))
+        operands = [_registers(context, builder, value, kind, common) for value, kind in pairs]
+        return cgutils.pack_array(builder, [emit(builder, *each) for each in zip(*operands, strict=True)])
 
-    return (VectorType(element, common.width) if element else common)(*kinds), generate
+    return (VectorType(element, common.registers) if element else common)(*kinds), generate
 
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
     kind = operands[0].type
-    suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
     signature = ir.FunctionType(kind, [operand.type for operand in operands])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"{name}.{suffix}"), operands
-    )
+    name += f".v{LANES}f32" if kind == _FLOATS else ".f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
 
 
 def _define_operator(symbol: Any, on_floats: str, on_integers: str, *comparison: str) -> None:
@@ -111,7 +116,6 @@ _define_operator(operator.and_, "and_", "and_")
 _define_operator(operator.xor, "xor", "xor")
 _define_operator(operator.rshift, "lshr", "lshr")
 _define_operator(operator.lt, "fcmp_ordered", "icmp_signed", "<")
-_define_operator(operator.ne, "fcmp_unordered", "icmp_signed", "!=")
 
 
 @intrinsic
@@ -144,73 +148,76 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def zero_where(_: Any, mask: Any, x: Any) -> Any:
-    return x(mask, x), lambda _, builder, __, values: builder.select(
-        values[0], values[1].type(None), values[1]
+    return _lanewise(
+        lambda builder, mask, x: builder.select(mask, _FLOATS(None), x), mask, x, element=x.element
     )
 
 
-@intrinsic
-def any_lane(_: Any, mask: Any) -> Any:
-    bits = ir.IntType(mask.width)
-    return _of(
-        mask,
-        types.boolean,
-        lambda builder, x, _: builder.icmp_unsigned("!=", builder.bitcast(x, bits), bits(0)),
-    )
+def _conversion(instruction: str, element: Any) -> Any:
+    target = _FLOATS if element == types.float32 else _INTEGERS
+
+    @intrinsic
+    def convert(_: Any, x: Any) -> Any:
+        return _lanewise(lambda builder, x: getattr(builder, instruction)(x, target), x, element=element)
+
+    return convert
 
 
-def _of(source: Any, target: Any, emit: Callable[..., Any]) -> Any:
-    """An intrinsic's signature and code: `emit(builder, value, LLVM type of the result)`."""
-    return target(source), lambda context, builder, _, values: emit(
-        builder, *values, context.get_value_type(target)
-    )
-
-
-@intrinsic
-def bits_of(_: Any, x: Any) -> Any:
-    return _of(x, VectorType(types.uint32, x.width), ir.IRBuilder.bitcast)
-
-
-@intrinsic
-def from_bits(_: Any, bits: Any) -> Any:
-    return _of(bits, VectorType(types.float32, bits.width), ir.IRBuilder.bitcast)
-
-
-@intrinsic
-def to_floats(_: Any, integers: Any) -> Any:
-    return _of(integers, VectorType(types.float32, integers.width), ir.IRBuilder.sitofp)
-
-
-@intrinsic
-def to_integers(_: Any, x: Any) -> Any:
-    """Rounds toward zero. Every lane must fit in 31 bits."""
-    return _of(x, VectorType(types.uint32, x.width), ir.IRBuilder.fptosi)
+bits_of = _conversion("bitcast", types.uint32)
+from_bits = _conversion("bitcast", types.float32)
+to_floats = _conversion("sitofp", types.float32)
+to_integers = _conversion("fptosi", types.uint32)
+"""Rounds toward zero. Every lane must fit in 31 bits."""
 
 
 @intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
-    return vector.element(vector, types.intp), lambda _, builder, __, values: builder.extract_element(*values)
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.extract_element(builder.extract_value(values[0], 0), values[1])
+
+    return vector.element(vector, types.intp), generate
 
 
 @intrinsic
-def lane_numbers(_: Any) -> Any:
-    kind = VectorType(types.uint32)
-    return kind(), lambda context, *_: context.get_value_type(kind)(list(range(LANES)))
+def lane_numbers(_: Any, like: Any) -> Any:
+    """0, 1, 2 and so on, in as many lanes as `like` has."""
+    numbers = np.arange(LANES * like.registers).reshape(-1, LANES).tolist()
+    registers = ir.Constant.literal_array([_INTEGERS(each) for each in numbers])
+    return VectorType(types.uint32, like.registers)(like), lambda *_: registers
 
 
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, width: Any) -> Any:
-    """A vector of a constant width. One of several registers keeps that many operations in flight."""
-    kind = VectorType(types.float32, width.literal_value)
+    """`width` is a constant multiple of 16."""
+    kind = VectorType(types.float32, width.literal_value // LANES)
     return kind(width), lambda context, *_: context.get_value_type(kind)(None)
+
+
+@intrinsic
+def width_of(_: Any, vector: Any) -> Any:
+    return types.intp(vector), lambda *_: cgutils.intp_t(LANES * vector.registers)
+
+
+@intrinsic
+def transposed(_: Any, tile: Any) -> Any:
+    """Of 16 registers. Four rounds of interleaving the first eight with the last eight do it."""
+    half = LANES // 2
+    zips = [_INTEGERS([first + k // 2 + k % 2 * LANES for k in range(LANES)]) for first in (0, half)]
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rows = _registers(context, builder, values[0], tile, tile)
+        for _ in range(4):
+            rows = [builder.shuffle_vector(rows[k], rows[k + half], z) for k in range(half) for z in zips]
+        return cgutils.pack_array(builder, rows)
+
+    return tile(tile), generate
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
     """Where (array, flat index), the first two arguments, point."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(
-        builder.gep(data, [values[1]], inbounds=True), context.get_value_type(kind).as_pointer()
-    )
+    pointer = context.get_value_type(kind).as_pointer()
+    return builder.bitcast(builder.gep(data, [values[1]], inbounds=True), pointer)
 
 
 @intrinsic
@@ -225,15 +232,15 @@ def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
 
 @intrinsic
 def load_where(_: Any, array: Any, index: Any, mask: Any) -> Any:
-    """Zero in the other lanes, whose memory is not touched."""
-    kind = VectorType(types.float32, mask.width)
+    """16 lanes: zero outside the mask, where memory is not touched."""
+    kind = VectorType(types.float32)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        zero = context.get_value_type(kind)(None)
-        operands = [_address(context, builder, signature, values, kind), cgutils.int32_t(4), values[2], zero]
-        function = ir.FunctionType(zero.type, [operand.type for operand in operands])
-        name = f"llvm.masked.load.v{mask.width}f32.p0"
-        return builder.call(cgutils.get_or_insert_function(builder.module, function, name), operands)
+        address = _address(context, builder, signature, values, kind)
+        operands = [address, _INT(4), builder.extract_value(values[2], 0), _FLOATS(None)]
+        function = ir.FunctionType(_FLOATS, [operand.type for operand in operands])
+        masked_load = cgutils.get_or_insert_function(builder.module, function, "llvm.masked.load.v16f32.p0")
+        return cgutils.pack_array(builder, [builder.call(masked_load, operands)])
 
     return kind(array, types.intp, mask), generate
 

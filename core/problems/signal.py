@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from broodswarm.core.networks.layered import LayeredNetwork
-from broodswarm.core.networks.layered_kernel import new_slots
-from broodswarm.core.problems.signal_kernel import new_course, score_population, trace
+from broodswarm.core.networks.layered_blocks import new_blocks
+from broodswarm.core.networks.layered_slots import new_slots
+from broodswarm.core.problems.signal_kernel import Course, score_population, trace
 from broodswarm.core.protocols import Champion, Floats, Proposal, VectorSpace
+from broodswarm.core.simd import padded
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,17 @@ class Signal:
     def sequences(self) -> list[slice]:
         return [slice(start, end) for start, end in pairwise([*self.starts, len(self.inputs)])]
 
+    def course(self, bias: bool) -> Course:
+        steps, inputs = self.inputs.shape
+        drive = np.ones((steps + 1, bias + inputs), np.float32)
+        drive[:-1, bias:] = self.inputs
+        restarts = np.zeros(steps + 1, np.bool_)
+        first = int(np.argmax(drive[:-1].any(axis=1) | self.targets.any(axis=1)))
+        restarts[[first, *self.starts]] = True
+        targets = np.array(self.targets, np.float32, order="C")
+        scale = float(self.error_scale)
+        return Course(drive, targets, restarts, first, scale, scale * self.slope_weight)
+
     def error_float64(self, outputs: NDArray) -> float:
         miss = np.asarray(self.targets, np.float64) - outputs
         slopes = np.concatenate([np.diff(miss[rows], axis=0, prepend=0) for rows in self.sequences])
@@ -45,13 +58,14 @@ class SignalFit:
         self.space = VectorSpace(network.gene_order())
         # Plain tuples: Numba finds the type of a named one in Python, at every call.
         self._slots = tuple(new_slots(network))
-        self._course = tuple(new_course(signal, network.bias))
+        self._blocks = tuple(new_blocks(network))
+        self._course = tuple(signal.course(network.bias))
 
     def score(self, proposal: Proposal) -> Floats:
         genes, cutoffs, keep, order = proposal
         errors = np.empty(len(genes), np.float32)
         order = np.arange(len(genes)) if order is None else order
-        score_population(self._slots, self._course, genes, cutoffs, keep, order, errors)
+        score_population(self._blocks, self._slots, self._course, genes, cutoffs, keep, order, errors)
         return errors
 
     def describe(self, individual: Floats) -> Champion:
@@ -74,6 +88,6 @@ class SignalFit:
         return outputs
 
     def _genes(self, weights: NDArray) -> Floats:
-        genes = np.empty(self.space.size, np.float32)
+        genes = np.zeros(padded(self.space.size), np.float32)
         genes[self.space.order] = weights
         return genes
