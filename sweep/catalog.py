@@ -15,6 +15,7 @@ from broodswarm.core.problems.trail import Trail
 from broodswarm.core.protocols import Algorithm, Budget, Problem
 from broodswarm.core.settings import AlgorithmSettings, Settings
 from broodswarm.sweep.data import Data
+from broodswarm.sweep.series import problem as series
 from broodswarm.sweep.trail_files import read_trail
 
 Shape = tuple[int, int]
@@ -77,5 +78,14 @@ PROBLEMS = {
         load=lambda settings: Data(read_trail(settings.trail)._asdict()),
         data_keys=("trail",),
         steps=lambda settings, _: settings.steps,
+    ),
+    "series": ProblemEntry(
+        series.SeriesSettings,
+        series.METHOD_VERSION,
+        layered=series.layered_series,
+        graph=series.graph_series,
+        load=series.load_series,
+        data_keys=series.DATA_KEYS,
+        steps=series.training_steps,
     ),
 }

@@ -1,5 +1,6 @@
 """A user's CSV, TSV or Parquet file. What cannot be read for certain is refused, by row and column."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -28,25 +29,17 @@ Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Table:
-    cells: pa.Table
-    """Every column, as the file has it."""
-    positions: list[int]
-    """Where the columns that were asked for are in `cells`."""
-    values: Doubles
-    """Those columns' numbers: (rows, columns)."""
-    sequences: NDArray[np.int64]
-    """Each row's sequence, numbered from 0 in order of first appearance."""
-    dialect: Dialect
-    decimal_mark: str
-
-
-@dataclass(frozen=True)
 class _Source:
     path: Path
     cells: pa.Table
     row_numbers: Sequence[int]
-    dialect: Dialect
+    dialect: Dialect | None
+    """None for Parquet."""
+
+    @property
+    def has_semicolons(self) -> bool:
+        """They are the separator where a comma is the decimal mark, and a point marks thousands."""
+        return self.dialect is not None and self.dialect.separator == ";"
 
     def fault(self, row: int, position: int, complaint: str) -> UserError:
         header = self.cells.column_names
@@ -58,7 +51,23 @@ class _Source:
         return "" if value is None else str(value).strip()
 
 
-def read_table(path: Path, columns: Sequence[str], id_column: str | None = None) -> Table:
+@dataclass(frozen=True)
+class Table(_Source):
+    """`cells` has every column, as the file has it."""
+
+    positions: list[int]
+    """Where the columns that were asked for are in `cells`."""
+    values: Doubles
+    """Those columns' numbers: (rows, columns)."""
+    decimal_mark: str
+    sequences: NDArray[np.int64]
+    """Each row's sequence, numbered from 0 in order of first appearance."""
+
+    def numbers_of(self, position: int) -> Doubles:
+        return _numbers(self, [position])[0][:, 0]
+
+
+def read_table(path: Path, columns: Sequence[str], id_column: str = "") -> Table:
     """Read `columns` as numbers. Rows that agree in `id_column` form one sequence."""
     source = _open(path, [*columns, *([id_column] if id_column else [])])
     header = source.cells.column_names
@@ -69,11 +78,18 @@ def read_table(path: Path, columns: Sequence[str], id_column: str | None = None)
     sequences = np.zeros(len(values), np.int64)
     if id_column:
         sequences = _sequences(source, position_of(id_column, header, str(path)))
-    return Table(source.cells, positions, values, sequences, source.dialect, decimal_mark)
+    return Table(
+        path, source.cells, source.row_numbers, source.dialect, positions, values, decimal_mark, sequences
+    )
+
+
+def read_header(path: Path) -> list[str]:
+    return _open(path, []).cells.column_names
 
 
 def _open(path: Path, wanted: Sequence[str]) -> _Source:
     too_long = UserError(f"{path} has more than {MOST_ROWS:,} rows, which is the limit. Use a part of it.")
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
     if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         raise UserError(f"{path} is a spreadsheet. Save the sheet as CSV.")
     try:
@@ -84,7 +100,7 @@ def _open(path: Path, wanted: Sequence[str]) -> _Source:
                 if file.metadata.num_rows > MOST_ROWS:
                     raise too_long
                 cells = file.read()
-            source = _Source(path, cells, range(1, len(cells) + 1), Dialect())
+            source = _Source(path, cells, range(1, len(cells) + 1), None)
         else:
             source = _Source(path, *read_delimited(path, wanted, MOST_ROWS))
     except (OSError, pa.ArrowException) as error:
@@ -114,13 +130,14 @@ def _numbers(source: _Source, positions: list[int]) -> tuple[Doubles, str]:
     if mark == "." and not np.isnan(comma).any():
         for row, column in np.argwhere(point != comma)[:1].tolist():
             text = source.text_at(row, positions[column])
-            # Semicolons are the separator where a point marks thousands.
-            if "," in text or source.dialect.separator == ";":
+            if "," in text or source.has_semicolons:
                 complaint = (
                     f"{quoted(text)} could be {point[row, column]:.15g} or {comma[row, column]:.15g}; "
                     f"if it is a fraction write it as {text}0, else drop the marks between thousands"
                 )
                 raise source.fault(row, positions[column], complaint)
+        if source.has_semicolons:
+            return values, ","  # whole numbers alone
     return values, mark
 
 

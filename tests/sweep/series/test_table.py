@@ -39,7 +39,7 @@ SAVED = {
 }
 
 
-def read(tmp_path, content, names=NAMES, id_column=None):
+def read(tmp_path, content, names=NAMES, id_column=""):
     path = tmp_path / "data.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return read_table(path, names, id_column)

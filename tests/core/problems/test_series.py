@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from broodswarm.core.networks.layered import LayeredNetwork
+from broodswarm.core.problems.series import Series, SeriesFit
+from broodswarm.core.problems.signal import SignalFit
+
+ROWS = np.arange(15.0)[:, None]
+TWO = Series(ROWS, 100 + ROWS, np.array([10, 5]), horizon=2, holdout=0.2, slope_weight=0)
+
+
+def test_steps_aim_a_horizon_ahead_within_their_own_sequence():
+    def rows(signal):
+        inputs, targets = TWO.input_scaling.to_data(signal.inputs), TWO.target_scaling.to_data(signal.targets)
+        return inputs.round().ravel().tolist(), (targets.round().ravel() - 100).tolist(), signal.starts
+
+    assert np.flatnonzero(TWO.held_out).tolist() == [8, 9, 14]
+    assert rows(TWO.training) == ([0, 1, 2, 3, 4, 5, 10, 11], [2, 3, 4, 5, 6, 7, 12, 13], (0, 6))
+    assert rows(TWO.whole)[1:] == ([2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 14], (0, 8))
+
+
+def test_a_sequence_shorter_than_the_horizon_has_no_steps():
+    series = replace(TWO, lengths=np.array([2, 12, 1]), holdout=0)
+    assert (series.target_rows.tolist(), series.training.starts) == (list(range(4, 14)), (0,))
+
+
+def test_scaling_is_by_the_training_rows_alone():
+    inputs = TWO.input_scaling.to_network(ROWS[~TWO.held_out])
+    assert (inputs.mean(), inputs.std()) == pytest.approx((0, 1))
+    assert TWO.target_scaling.to_network(TWO.targets[[0, 13]]).ravel().tolist() == [-0.5, 0.5]
+
+
+@pytest.mark.parametrize("constant", [0, 0.1, -7e30])
+def test_a_constant_column_is_zero_to_the_network(constant):
+    column = np.full((15, 1), constant, float)
+    signal = replace(TWO, inputs=column, targets=column).whole
+    assert not signal.inputs.any()
+    assert not signal.targets.any()
+
+
+def test_both_errors_are_means_and_the_state_runs_on_into_the_held_out_rows():
+    rng = np.random.default_rng(0)
+    series = Series(rng.normal(size=(50, 3)), rng.normal(size=(50, 2)), np.array([50]), 0, 0.2, 1.5)
+    network = LayeredNetwork(2, 2, inputs=3, outputs=2, bias=True)
+    weights = rng.uniform(-1, 1, network.size).astype(np.float32)
+    problem = SeriesFit(series, lambda signal: SignalFit(signal, network))
+    genes = np.empty_like(weights)
+    genes[problem.space.order] = weights
+
+    x, y = series.inputs, series.targets
+    outputs = network.run_float64(weights, (x - x[:40].mean(0)) / x[:40].std(0))
+    miss = (y - y[:40].min(0)) / np.ptp(y[:40], axis=0) - 0.5 - outputs
+    costs = miss**2 + 1.5 * np.diff(miss, axis=0, prepend=0) ** 2
+    assert problem.training.error_of(weights) == pytest.approx(costs[:40].mean(), rel=1e-5)
+    expected = {"error_float64": costs[:40].mean(), "test_error": costs[40:].mean()}
+    assert problem.describe(genes).measures == pytest.approx(expected, rel=1e-5)
+
+
+def test_without_a_holdout_there_is_no_test_error():
+    series = replace(TWO, holdout=0)
+    assert series.errors(series.whole.targets + 0.5) == (pytest.approx(0.25), None)
