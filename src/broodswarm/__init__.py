@@ -4,14 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from broodswarm.core.minimize import minimize
     from broodswarm.sweep.analysis.results import Results, load
 
-__all__ = ["Results", "load"]
+__all__ = ["Results", "load", "minimize"]
 
 # Each name is imported when it is first used: workers and the command import this package too.
 _HOMES = {
     "Results": "broodswarm.sweep.analysis.results",
     "load": "broodswarm.sweep.analysis.results",
+    "minimize": "broodswarm.core.minimize",
 }
 
 

@@ -1,0 +1,156 @@
+"""GA, PSO and Breeding Swarms on any function, in the manner of `scipy.optimize`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from broodswarm.core.algorithms.bs import BreedingSwarms, BSSettings
+from broodswarm.core.algorithms.ga import GA, GASettings
+from broodswarm.core.algorithms.pso import PSO, PSOSettings
+from broodswarm.core.problems.function import Doubles, FunctionProblem, Region
+from broodswarm.core.protocols import Budget, VectorSpace
+from broodswarm.core.rng import new_stream
+from broodswarm.core.trial import NoFiniteError, run_trial
+
+if TYPE_CHECKING:
+    from scipy.optimize import Bounds, OptimizeResult
+
+_ALGORITHMS: dict[str, tuple[Any, Any]] = {
+    "ga": (GA, GASettings),
+    "pso": (PSO, PSOSettings),
+    "bs": (BreedingSwarms, BSSettings),
+}
+# The paper's velocities and mutations suit weights that wander to about ±5, far from where they start.
+_GENE_RANGE = 5.0
+
+
+def minimize(
+    f: Callable[[Doubles], Any],
+    x0: ArrayLike | None = None,
+    *,
+    bounds: "Sequence[Sequence[float | None]] | Doubles | Bounds | None" = None,
+    algorithm: Literal["ga", "pso", "bs"] = "bs",
+    seed: int = 0,
+    population: int = 50,
+    generations: int = 500,
+    vectorized: bool = False,
+    options: Mapping[str, float | str] | None = None,
+) -> "OptimizeResult":
+    """Search for the position where `f` is lowest, in this process.
+
+    Args:
+        f: From a position to a number. NaN and infinity never win.
+        x0: A first guess; the result is no worse. (low, high) pairs in its place are taken as `bounds`.
+        bounds: A (low, high) pair for each coordinate. With `x0`, None leaves a side open.
+        seed: The same seed gives the same search.
+        vectorized: `f` takes all positions at once, (individuals, coordinates), and gives a value for each.
+        options: The algorithm's config keys, such as `{"breeding_ratio": 0.2}`.
+
+    Returns:
+        SciPy's result, with `x`, `fun`, `nfev`, `nit`, `success` and `message`.
+
+    Raises:
+        ValueError: An argument is wrong, or `f` gave no finite value.
+    """
+    from scipy.optimize import OptimizeResult
+
+    if algorithm not in _ALGORITHMS:
+        raise ValueError(f"algorithm must be one of {', '.join(_ALGORITHMS)}, not {algorithm!r}")
+    for name, value, least in (
+        ("seed", seed, 0),
+        ("population", population, 1),
+        ("generations", generations, 1),
+    ):
+        if not isinstance(value, Integral) or value < least:
+            raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    if bounds is None and _is_bounds(x0):
+        start, region = None, _region(None, x0)
+    else:
+        start = None if x0 is None else _start(x0)
+        region = _region(start, bounds)
+
+    build, kind = _ALGORITHMS[algorithm]
+    settings = _settings(kind, options or {})
+    space, budget = VectorSpace(np.arange(len(region.centre))), Budget(int(population), int(generations))
+    search = build(settings, space, budget, new_stream(int(seed)))
+    problem = FunctionProblem(lambda positions: _values(f, positions, vectorized), region, _GENE_RANGE, start)
+    try:
+        outcome = run_trial(search, problem, budget.generations)
+    except NoFiniteError:
+        raise ValueError(
+            f"f returned only NaN or infinity, at all {population * generations:,} positions that were tried"
+        ) from None
+    return OptimizeResult(
+        x=problem.x,
+        fun=problem.value,
+        nfev=outcome.evaluations,
+        nit=generations,
+        success=True,
+        message=f"Ran all {generations:,} generations.",
+    )
+
+
+def _settings(kind: Any, options: Mapping[str, float | str]) -> Any:
+    defaults = {setting.name: setting.default for setting in fields(kind) if setting.name != "initial_range"}
+    for name, value in options.items():
+        if name not in defaults:
+            raise ValueError(f"there is no option {name!r}; this algorithm has {', '.join(defaults)}")
+        wanted = {int: Integral, float: (Integral, float, np.floating), str: str}[type(defaults[name])]
+        if not isinstance(value, wanted):  # type: ignore[arg-type]
+            raise ValueError(f"option {name} must be of the type of {defaults[name]!r}, not {value!r}")
+    return kind(initial_range=_GENE_RANGE, **options)
+
+
+def _is_bounds(given: Any) -> bool:
+    return hasattr(given, "lb") or np.shape(given)[1:] == (2,)
+
+
+def _start(x0: ArrayLike) -> Doubles:
+    start = np.array(x0, np.float64, ndmin=1)
+    if start.ndim > 1 or not start.size or not np.isfinite(start).all():
+        raise ValueError(f"x0 must be a flat list of finite numbers, not {x0!r}")
+    return start
+
+
+def _region(start: Doubles | None, bounds: Any) -> Region:
+    """A search starts all over closed bounds. Where a side is open, it starts within max(|x0|, 1) of x0."""
+    if bounds is None:
+        if start is None:
+            raise ValueError("give x0, bounds, or both")
+        bounds = [(None, None)] * len(start)
+    if hasattr(bounds, "lb"):
+        sides = np.broadcast_arrays(bounds.lb, bounds.ub, 0 if start is None else start)
+        bounds = np.column_stack(sides[:2])
+    pairs = np.array(bounds, object)
+    if pairs.shape[1:] != (2,) or not len(pairs) or (start is not None and len(pairs) != len(start)):
+        raise ValueError("bounds must be one (low, high) pair for each coordinate")
+    low = np.array([-np.inf if side is None else side for side in pairs[:, 0]], np.float64)
+    high = np.array([np.inf if side is None else side for side in pairs[:, 1]], np.float64)
+    for i in np.flatnonzero(~(low <= high)):
+        raise ValueError(f"bounds[{i}] must be (low, high), not ({low[i]}, {high[i]})")
+
+    closed = np.isfinite(low) & np.isfinite(high)
+    first, last = low, high
+    if start is not None:
+        for i in np.flatnonzero((start < low) | (start > high)):
+            raise ValueError(f"x0[{i}] = {start[i]} is outside its bounds, ({low[i]}, {high[i]})")
+        reach = np.maximum(np.abs(start), 1)
+        first = np.where(closed, low, np.maximum(low, start - reach))
+        last = np.where(closed, high, np.minimum(high, start + reach))
+    elif not closed.all():
+        raise ValueError("bounds with an open side need x0, to say where the search starts")
+    return Region(first / 2 + last / 2, last / 2 - first / 2, low, high)
+
+
+def _values(f: Callable[[Doubles], Any], positions: Doubles, vectorized: bool) -> Doubles:
+    answers = [np.asarray(f(positions))] if vectorized else [np.asarray(f(x)) for x in positions]
+    for answer in answers:
+        if answer.dtype.kind not in "biuf" or answer.size != len(positions) // len(answers):
+            wanted = f"{len(positions)} real numbers, one for each row" if vectorized else "one real number"
+            returned = f"shape {answer.shape}" if answer.ndim else repr(answer.item())
+            raise ValueError(f"f must return {wanted}, but returned {returned}")
+    return np.concatenate(answers, axis=None, dtype=np.float64)

@@ -1,0 +1,88 @@
+"""Any function of real numbers as a problem: genes become positions, and values become errors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from broodswarm.core.protocols import Champion, Floats, Proposal
+
+Doubles = NDArray[np.float64]
+
+_LARGEST_ERROR = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Region:
+    """The box in which a search starts, and the bounds that it never leaves."""
+
+    centre: Doubles
+    radius: Doubles
+    low: Doubles
+    high: Doubles
+
+    def positions(self, offsets: Doubles) -> Doubles:
+        """Offsets of ±1 are the box's sides.
+
+        The bounds are mirrors, because a swarm sticks to a wall that clips. Each mirror stands a
+        little outside its bound, so that a minimum on the bound can be reached exactly.
+        """
+        low, high = self.low - self.radius / 100, self.high + self.radius / 100
+        x = self.centre + self.radius * offsets
+        with np.errstate(invalid="ignore"):
+            width = high - low
+            between_two = low + np.abs((x - low + width) % (2 * width) - width)
+            mirrored = np.where(np.isfinite(between_two), between_two, 2 * np.clip(x, low, high) - x)
+        return np.clip(np.where((low <= x) & (x <= high), x, mirrored), self.low, self.high)
+
+
+class FunctionProblem:
+    """Keeps the best position and value itself, since errors and genes are only float32."""
+
+    goal = -np.inf
+
+    def __init__(
+        self, values_at: Callable[[Doubles], Doubles], region: Region, gene_range: float, x0: Doubles | None
+    ) -> None:
+        self._values_at, self._region, self._gene_range, self._x0 = values_at, region, gene_range, x0
+        self._units: tuple[float, float] | None = None
+        self.x, self.value = region.centre, np.inf
+
+    def score(self, proposal: Proposal) -> Floats:
+        region = self._region
+        genes = proposal.individuals[:, : len(region.centre)]
+        positions = region.positions(genes.astype(np.float64) / self._gene_range)
+        if self._x0 is not None:
+            # It takes the first individual's place, in the algorithm's own array too.
+            genes[0] = (
+                self._gene_range * (self._x0 - region.centre) / np.where(region.radius, region.radius, 1)
+            )
+            positions[0], self._x0 = self._x0, None
+        values = self._values_at(positions.copy())
+        finite = np.isfinite(values)
+        if finite.any():
+            best = np.argmin(np.where(finite, values, np.inf))
+            if values[best] < self.value:
+                self.x, self.value = positions[best].copy(), float(values[best])
+            self._units = self._units or _units(values[finite])
+        origin, unit = self._units or (0.0, 1.0)
+        with np.errstate(over="ignore"):
+            errors = np.clip((values - origin) / unit, -_LARGEST_ERROR, _LARGEST_ERROR)
+        return np.where(finite, errors, np.inf).astype(np.float32)
+
+    def describe(self, individual: Any) -> Champion:
+        return Champion()
+
+
+def _units(values: Doubles) -> tuple[float, float]:
+    """An origin and a unit in which float32 tells such values apart, be they 1e9 + x² or 1e-60 x²."""
+    levels = np.unique(values)
+    lowest = float(levels[0])
+    if len(levels) == 1:
+        return 0.0, abs(lowest) or 1.0
+    # The lowest quarter, because the rest may be a huge penalty.
+    spread = float(levels[max(len(levels) // 4, 1)]) - lowest
+    origin = lowest if abs(lowest) > 1e4 * spread else 0.0
+    return origin, min(spread, abs(lowest) or spread)
