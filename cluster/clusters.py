@@ -82,10 +82,9 @@ def allocation(workers: int | None) -> Iterator[RayPool]:
             _node("--join", started["address"], launcher=launcher) as srun,
             _connected(RayPool(place, workers, head), **started) as pool,
         ):
+            pool.launcher = srun
             deadline = time.monotonic() + JOIN_SECONDS
             while len(pool.node_cpus(max_age=0)) < len(hosts) and time.monotonic() < deadline:
-                if srun.poll() is not None:
-                    break
                 time.sleep(0.2)
             if not pool.cpus:
                 raise ClusterError(f"Ray started on no node of {place}")

@@ -17,14 +17,17 @@ def package_folder() -> Path | None:
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
+def sources(package: Path) -> list[Path]:
+    walk = os.walk(package, followlinks=True)
+    paths = (Path(folder, name) for folder, _, names in walk for name in names)
+    return sorted(path for path in paths if path.suffix == ".py" and not path.name.startswith("."))
+
+
 def fingerprint(package: Path) -> str:
     """A hash of the package's source, wherever and however it is installed."""
-    walk = os.walk(package, followlinks=True)
-    sources = sorted(Path(folder, name) for folder, _, names in walk for name in names)
     digest = hashlib.sha256()
-    for source in sources:
-        if source.suffix == ".py" and not source.name.startswith("."):
-            digest.update(os.fsencode(source.relative_to(package)) + source.read_bytes())
+    for source in sources(package):
+        digest.update(os.fsencode(source.relative_to(package)) + source.read_bytes())
     return digest.hexdigest()[:12]
 
 

@@ -2,11 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from broodswarm.cluster.errors import ClusterError
 
 KINDS = ("auto", "local", "ray", "slurm", "none")
+# sbatch options that would hide the job's id or log from us, or start it several times.
+RESERVED_OPTION = re.compile(r"-[oaW]|--(output|array|wait|wrap|test-only)(=| |$)")
 SLURM_TIME = re.compile(r"(\d+-)?\d+(:\d+){0,2}|infinite|unlimited", re.IGNORECASE)
 
 
@@ -44,9 +46,19 @@ class ClusterSettings:
         for option in self.options:
             if not option.startswith("-"):
                 raise ClusterError(f"cluster.options must hold options such as --qos=long, not {option!r}")
+            if RESERVED_OPTION.match(option):
+                raise ClusterError(f"cluster.options must not hold {option}: the job could not be followed")
+        if not self.submit and self.kind != "slurm":
+            raise ClusterError("cluster.submit must be true, unless cluster=slurm")
+
+    def slurm_keys_given(self) -> list[str]:
+        defaults = asdict(ClusterSettings(self.kind, self.address))
+        return [f"cluster.{key}" for key, value in asdict(self).items() if value != defaults[key]]
 
     def chosen_kind(self) -> str:
-        """The kind, with `auto` made into `allocation`, `ray` or `local`."""
+        """The kind, with `auto` made into `allocation`, `ray` or `local`. A job submits no other job."""
+        if self.kind == "slurm" and self.submit and "SLURM_JOB_ID" in os.environ:
+            return "allocation"
         if self.kind != "auto":
             return self.kind
         if self.address:

@@ -1,6 +1,8 @@
 """Slurm's commands: the batch script, submission, a job's state, and steps inside an allocation."""
 
+import math
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -10,9 +12,7 @@ from pathlib import Path
 from broodswarm.cluster.errors import ClusterError
 from broodswarm.cluster.settings import ClusterSettings
 
-ANSWER_SECONDS = 25
-WARNING_SECONDS = 30
-"""A job gets SIGUSR1 this long before its time limit, or up to a minute earlier."""
+ANSWER_SECONDS = 20
 
 ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"}
 ENDED |= {"PREEMPTED", "TIMEOUT"}
@@ -21,6 +21,16 @@ TASK_SHAPE = (
     *("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK"),
     *("SLURM_TRES_PER_TASK", "SLURM_CPU_BIND", "SLURM_MEM_PER_"),
 )
+# These would override the script's lines, and sites set some of them for every user.
+SBATCH_VARIABLES = {
+    "SBATCH_JOB_NAME": "job-name",
+    "SBATCH_PARTITION": "partition",
+    "SBATCH_ACCOUNT": "account",
+    "SBATCH_QOS": "qos",
+    "SBATCH_TIMELIMIT": "time",
+    "SBATCH_MEM_PER_NODE": "mem",
+    "SBATCH_OUTPUT": "output",
+}
 
 
 @dataclass(frozen=True)
@@ -28,8 +38,14 @@ class JobState:
     name: str
     """Slurm's word for it, such as PENDING or RUNNING."""
     reason: str
-    time_left: str
+    seconds_left: float
+    """Of its time limit."""
     exit_status: int
+    origin: str
+    """The path of its log."""
+
+    def __str__(self) -> str:
+        return self.name if self.reason in ("None", "") else f"{self.name} ({self.reason})"
 
     @property
     def ended(self) -> bool:
@@ -40,6 +56,8 @@ def batch_script(settings: ClusterSettings, log: Path, python_path: str, command
     """A script that becomes `command`, which therefore gets Slurm's signals itself."""
     if "\\" in str(log):
         raise ClusterError(f"Slurm cannot write to a path with a backslash in it: {log}")
+    if os.pathsep in python_path:
+        raise ClusterError(f"Python cannot import a job's code from a path with a colon in it: {python_path}")
     values = {
         "job-name": settings.name,
         "nodes": settings.nodes,
@@ -51,7 +69,6 @@ def batch_script(settings: ClusterSettings, log: Path, python_path: str, command
         "mem": settings.memory,
         "output": str(log).replace("%", "%%"),
         "open-mode": "append",
-        "signal": f"B:USR1@{WARNING_SECONDS}",
     }
     options = [f"--{key}={_directive_text(str(value))}" for key, value in values.items() if value is not None]
     # Without --no-kill, the loss of any node ends the whole job.
@@ -88,12 +105,15 @@ def _further_option(option: str) -> str:
 
 def submit(script: Path) -> str:
     """The new job's id."""
-    return _ask("sbatch", "--parsable", str(script)).strip().partition(";")[0]
+    given = re.findall(r"^#SBATCH --([\w-]+)=", os.fsdecode(script.read_bytes()), re.MULTILINE)
+    kept = {name: value for name, value in os.environ.items() if SBATCH_VARIABLES.get(name) not in given}
+    answer = _ask("sbatch", "--parsable", str(script), environment=kept)
+    return answer.split()[-1].partition(";")[0]  # a site's wrapper may print a notice first
 
 
 def job_state(job_id: str) -> JobState | None:
     """None once Slurm has forgotten the job, which is minutes after its end."""
-    columns = "--Format=State:|,TimeLeft:|,exit_code:|,Reason:"
+    columns = "--Format=State:|,TimeLeft:|,exit_code:|,Reason:|,STDOUT:"
     try:
         line = _ask("squeue", "--noheader", "--states=all", f"--jobs={job_id}", columns).strip()
     except ClusterError as error:
@@ -102,9 +122,17 @@ def job_state(job_id: str) -> JobState | None:
         raise
     if not line:
         return None
-    name, time_left, wait_status, reason = line.split("|", 3)
+    name, time_left, wait_status, reason, origin = line.split("|", 4)
     code, signal = divmod(int(wait_status), 256)
-    return JobState(name, reason, time_left, 128 + signal % 128 if signal else code % 256)
+    return JobState(name, reason, _seconds(time_left), 128 + signal % 128 if signal else code % 256, origin)
+
+
+def _seconds(time_left: str) -> float:
+    """From [[days-]hours:]minutes:seconds. Past the limit squeue says INVALID, and without one a word too."""
+    if not time_left[:1].isdigit():
+        return 0 if time_left == "INVALID" else math.inf
+    parts = reversed(re.split("[-:]", time_left))
+    return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
 
 
 def requeue(job_id: str) -> None:
@@ -132,10 +160,15 @@ def step_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(TASK_SHAPE)}
 
 
-def _ask(*command: str) -> str:
+def _ask(*command: str, environment: dict[str, str] | None = None) -> str:
     try:
         answer = subprocess.run(
-            command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=ANSWER_SECONDS
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=ANSWER_SECONDS,
         )
     except FileNotFoundError:
         raise ClusterError(f"{command[0]} was not found: is this a Slurm cluster's login node?") from None

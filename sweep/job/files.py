@@ -1,0 +1,59 @@
+"""What a result folder keeps of each Slurm job, in `jobs/`."""
+
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from broodswarm.cluster import slurm
+from broodswarm.sweep.store.files import write_atomically
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+
+    @classmethod
+    def new(cls, out: Path) -> "Job":
+        return cls(out / "jobs" / f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}")
+
+    @classmethod
+    def latest(cls, out: Path) -> "Job | None":
+        """Of those that Slurm has accepted."""
+        ids = sorted(out.glob("jobs/*/id"), key=lambda path: (path.stat().st_mtime, path))
+        return cls(ids[-1].parent) if ids else None
+
+    @property
+    def script(self) -> Path:
+        return self.folder / "job.sbatch"
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "config.json"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "job.log"
+
+    @property
+    def id(self) -> str:
+        return (self.folder / "id").read_text().strip()
+
+    @property
+    def exit_status(self) -> int | None:
+        """None unless its sweep came to an end of its own."""
+        with suppress(OSError, ValueError):
+            return int((self.folder / "exit_status").read_text())
+        return None
+
+    def save_id(self, job_id: str) -> None:
+        write_atomically(self.folder / "id", f"{job_id}\n".encode())
+
+    def save_exit_status(self, status: int | None) -> None:
+        write_atomically(self.folder / "exit_status", b"" if status is None else f"{status}\n".encode())
+
+    def state(self) -> slurm.JobState | None:
+        """None once Slurm has forgotten it. Ids are used again, and folders move between clusters."""
+        state = slurm.job_state(self.id)
+        return state if state and self.folder.name in state.origin else None

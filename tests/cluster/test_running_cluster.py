@@ -1,0 +1,88 @@
+"""cluster=ray, against nodes started with `ray start` as a user would."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import broodswarm
+from broodswarm.cluster.errors import ClusterError
+from broodswarm.cluster.pool import open_pool
+from broodswarm.cluster.settings import ClusterSettings
+from tests.cluster.watching import processes, wait_for
+
+HEAD = "node1:6379"
+
+
+def start_ray_on(node, *options, **variables):
+    """srun only stands in for ssh here."""
+    ray = ["ray", "start", "--block", "--num-cpus=1", "--object-store-memory=80000000", *options]
+    subprocess.Popen(
+        ["srun", f"--nodelist={node}", *ray], env=os.environ | variables, stdout=subprocess.DEVNULL
+    )
+
+
+def head_answers():
+    with socket.socket() as probe:
+        return probe.connect_ex(("node1", 6379)) == 0
+
+
+@pytest.mark.slurm_testbed
+def test_nodes_that_join_get_work_unless_their_code_differs(tmp_path, monkeypatch):
+    def where(_):
+        time.sleep(0.1)
+        return socket.gethostname()
+
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "the cluster's own")
+    start_ray_on("node1", "--head", "--include-dashboard=false", "--no-monitor")
+    wait_for(head_answers, "the head")
+    other_version = tmp_path / "broodswarm"
+    shutil.copytree(Path(broodswarm.__file__).parent, other_version)
+    with (other_version / "core" / "trial.py").open("a") as source:
+        source.write("EDITED = True\n")
+
+    hosts = set()
+    with open_pool(ClusterSettings("ray", HEAD)) as pool:
+        wait_for(lambda: pool.cpus == 1, "the head's CPU")
+        ticks = pool.run(where, itertools.count())
+
+        def run_until(host):
+            while host not in hosts:
+                hosts.update(result for _, result in next(ticks))
+
+        run_until("node1")
+        start_ray_on("node2", f"--address={HEAD}")
+        run_until("node2")
+        wait_for(lambda: pool.cpus == 2, "the second CPU")
+        start_ray_on("node3", f"--address={HEAD}", PYTHONPATH=f"{tmp_path}:{os.environ['PYTHONPATH']}")
+        with pytest.raises(ClusterError, match="a worker on node3 has another version of broodswarm"):
+            run_until("node3")
+    assert hosts == {"node1", "node2"}
+    assert len(processes("/raylet/raylet")) == 3
+
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "another")
+    with pytest.raises(ClusterError, match="refused this client"), open_pool(ClusterSettings("ray", HEAD)):
+        pass
+
+
+@pytest.mark.offline
+def test_an_address_without_ray_gives_its_cause():
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        for address, cause in [
+            (None, "needs cluster.address"),
+            ("127.0.0.1:6379", "Connection refused"),
+            ("127.0.0.1", "no Ray answers at 127.0.0.1: Invalid address format"),
+            ("auto", "no Ray answers at auto"),
+            ("ray://127.0.0.1:10001", "give HOST:PORT"),
+            (f"127.0.0.1:{mute.getsockname()[1]}", "no Ray answers"),
+        ]:
+            start = time.monotonic()
+            with pytest.raises(ClusterError, match=cause), open_pool(ClusterSettings("ray", address)):
+                pass
+            assert time.monotonic() - start < 30
