@@ -14,6 +14,7 @@ from broodswarm.sweep.config.resolved import Config
 from broodswarm.sweep.console import count, say
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.interrupts import Interrupts, deferred_interrupts
+from broodswarm.sweep.job.placement import check_placement
 from broodswarm.sweep.plan import Cell, Plan, list_cells, subtract_stored
 from broodswarm.sweep.progress import Progress
 from broodswarm.sweep.recorder import Recorder
@@ -37,6 +38,7 @@ class Tally:
 
 def run_sweep(config: Config) -> Tally:
     """On a signal, it stores what has ended and raises Stopped, a KeyboardInterrupt."""
+    check_placement(config)
     cells = list_cells(config)
     _check_memory(config, cells)
     with open_writer(config.out) as writer, deferred_interrupts() as interrupts:
@@ -91,7 +93,8 @@ def _check_memory(config: Config, cells: list[Cell]) -> None:
 def _run_plan(config: Config, plan: Plan, recorder: Recorder, interrupts: Interrupts) -> None:
     with ExitStack() as stack:
         with interrupts.at_once():
-            _compile(config, plan)
+            if config.cluster.chosen_kind() != "ray":  # whose nodes need not share this cache
+                _compile(config, plan)
             pool = stack.enter_context(open_pool(config.cluster, config.workers))
         stack.callback(recorder.commit)  # before the pool ends, which may take longer than we have
         say(f"Running on {pool.description}.")

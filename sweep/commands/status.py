@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
 from broodswarm.sweep.console import count, duration, print_table
+from broodswarm.sweep.job.status import print_job_status
 from broodswarm.sweep.store.lock import current_writer
 from broodswarm.sweep.store.reader import ResultFolder
 from broodswarm.sweep.store.runs import Run
@@ -17,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    print_status(ResultFolder(arguments.folder))
+    folder = ResultFolder(arguments.folder)
+    print_status(folder)
+    print_job_status(folder.path)
     return 0
 
 

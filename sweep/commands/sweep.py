@@ -7,6 +7,7 @@ from broodswarm.sweep.commands.overrides import add_overrides, config_from
 from broodswarm.sweep.config.resolved import Config
 from broodswarm.sweep.console import count, duration, say
 from broodswarm.sweep.driver import run_sweep
+from broodswarm.sweep.job.submit import needs_job, run_as_job
 from broodswarm.sweep.summary import print_summary
 
 
@@ -15,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return sweep_and_summarise(config_from(arguments))
+    config = config_from(arguments)
+    return run_as_job(config) if needs_job(config) else sweep_and_summarise(config)
 
 
 def sweep_and_summarise(config: Config) -> int:

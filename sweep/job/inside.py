@@ -39,7 +39,7 @@ class TimeLimit:
         while (spare := self._seconds_left() - margin) > 1:
             time.sleep(min(spare, RECHECK_SECONDS))
         self.reached = True
-        signal.raise_signal(signal.SIGTERM)
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
     def _seconds_left(self) -> float:
         with suppress(ClusterError):  # while the controller is away, the last answer holds

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from broodswarm.cluster import slurm
@@ -21,7 +22,7 @@ def batch_script(config: Config, job: Job) -> str:
 def save_snapshot(config: Config, job: Job, script: str) -> None:
     """Call this under the folder's lock."""
     _copy_package(_package_root(config))
-    config.save(job.config)
+    replace(config, cluster=replace(config.cluster, submit=True)).save(job.config)
     write_atomically(job.script, os.fsencode(script))
 
 

@@ -20,6 +20,8 @@ WIND_DOWN_SECONDS = 40
 
 def needs_job(config: Config) -> bool:
     if config.cluster.chosen_kind() != "slurm":
+        if config.cluster.kind == "slurm":
+            say("This is inside a Slurm job, so the sweep runs there. To submit another, unset SLURM_JOB_ID.")
         return False
     return not config.cluster.submit or make_plan(config).missing > 0
 
