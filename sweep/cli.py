@@ -20,6 +20,9 @@ COMMANDS = {
     "sweep": "run the trials of an experiment that are not stored yet",
     "plan": "show what a sweep would run, and what it would cost",
     "status": "show the progress and failures of a result folder",
+    "report": "turn a result folder into one page of figures, statistics and verdicts",
+    "merge": "join result folders, with each trial once",
+    "verify": "rerun a sample of stored trials, and compare their bits",
     "replay": "show a trial's best network at work",
 }
 

@@ -15,8 +15,9 @@ from broodswarm.sweep.analysis import curves, filters, statistics
 from broodswarm.sweep.analysis.labels import name_settings
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.spec import Setting
-from broodswarm.sweep.store.parts import list_parts
+from broodswarm.sweep.store.parts import list_parts, read_part
 from broodswarm.sweep.store.reader import ResultFolder
+from broodswarm.sweep.store.schema import TABLES
 from broodswarm.sweep.stored import StoredTrial
 
 if TYPE_CHECKING:
@@ -49,11 +50,11 @@ class Results:
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        return self._rows_of("curves").to_pandas()
+        return stored_rows(self, "curves").to_pandas()
 
     @cached_property
     def champions(self) -> pd.DataFrame:
-        return self._rows_of("champions").to_pandas()
+        return stored_rows(self, "champions").to_pandas()
 
     @property
     def plot(self) -> "Plots":
@@ -105,14 +106,21 @@ class Results:
         return self.settings[["task", "network", "label", "setting_id"]].merge(pd.concat(averages))
 
     def _samples(self, metric: str) -> dict[str, statistics.Sample]:
-        if metric not in _METRICS:
-            raise UserError(f"the metric must be one of {', '.join(_METRICS)}, not {metric!r}")
-        measured = self.trials[["setting_id", metric]].dropna().groupby("setting_id")[metric]
-        return {setting_id: values.to_numpy() for setting_id, values in measured}
+        by_setting = measured(self, metric).groupby("setting_id")[metric]
+        return {setting_id: values.to_numpy() for setting_id, values in by_setting}
 
-    def _rows_of(self, table: str) -> pa.Table:
-        ids = pa.array(self.trials["trial_id"], pa.string())
-        return self._folder.table(table, where=pc.field("trial_id").isin(ids))
+
+def measured(results: Results, metric: str) -> pd.DataFrame:
+    """The trials that have a value of the metric."""
+    if metric not in _METRICS:
+        raise UserError(f"the metric must be one of {', '.join(_METRICS)}, not {metric!r}")
+    return results.trials.dropna(subset=metric)
+
+
+def stored_rows(results: Results, table: str) -> pa.Table:
+    """The selection's rows of a stored table."""
+    ids = pa.array(results.trials["trial_id"], pa.string())
+    return results._folder.table(table, where=pc.field("trial_id").isin(ids))
 
 
 def subset(results: Results, keep: Any) -> Results:
@@ -148,13 +156,22 @@ def specs(results: Results) -> list[Setting]:
 
 def has_table(results: Results, name: str) -> bool:
     """A published folder has no curves and no champions."""
-    return bool(list_parts(results.path / name))
+    parts = list_parts(results.path / name)
+    return any(len(read_part(part, TABLES[name], ["trial_id"])) for part in parts)
+
+
+def _best_row(results: Results) -> pd.Series:
+    """The lowest training error, and among those the earliest finish, then the fewest connections."""
+    return results.trials.sort_values(["error", "finish_step", "connections", "trial_id"]).iloc[0]
+
+
+def best_setting(results: Results) -> Results:
+    """The setting of the best trial."""
+    return subset(results, results.settings["setting_id"] == _best_row(results)["setting_id"])
 
 
 def best_trial(results: Results) -> StoredTrial:
-    """The lowest error, and among those the earliest finish."""
-    trial_id = results.trials.sort_values(["error", "finish_step"])["trial_id"].iloc[0]
-    return StoredTrial(results._folder, results._folder.row("trials", trial_id))
+    return StoredTrial(results._folder, results._folder.row("trials", _best_row(results)["trial_id"]))
 
 
 def _count(trials: pd.DataFrame, plan: pd.DataFrame, failures: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:

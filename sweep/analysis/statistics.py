@@ -1,8 +1,8 @@
 """Summaries and tests of samples of errors. Lower is better throughout."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from itertools import combinations
+from collections.abc import Callable, Iterator, Mapping
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ B_BETTER = "b better"
 NOT_SIGNIFICANT = "not significant"
 TOO_FEW = "too few trials"
 NO_VARIANCE = "no variance"
+NOT_FINITE = "infinite errors"
 
 _NO_TRIALS: Sample = np.empty(0)
 _DESCRIPTION = ["mean", "mean_low", "mean_high", "median", "median_low", "median_high", "sd", "best", "worst"]
@@ -48,6 +49,7 @@ def bootstrap_interval(sample: Sample, statistic: Callable[..., Any]) -> tuple[f
     return low, high
 
 
+@np.errstate(invalid="ignore")  # a test error may be infinite
 def describe(sample: Sample) -> list[float]:
     if not len(sample):
         return [np.nan] * len(_DESCRIPTION)
@@ -68,6 +70,8 @@ def t_test(a: Sample, b: Sample) -> tuple[float, float, str]:
     """Welch's two-sided test: t, p, and the verdict."""
     if min(len(a), len(b)) < 2:
         return np.nan, np.nan, TOO_FEW
+    if not np.isfinite([*a, *b]).all():
+        return np.nan, np.nan, NOT_FINITE
     if np.ptp(a) == np.ptp(b) == 0:
         return np.nan, np.nan, NO_VARIANCE
     with warnings.catch_warnings(action="ignore"):  # SciPy warns when one of the two is constant
@@ -80,7 +84,7 @@ def rank_test(a: Sample, b: Sample) -> tuple[float, float, float]:
     if not min(len(a), len(b)):
         return np.nan, np.nan, np.nan
     pairs = len(a) * len(b)
-    if np.ptp(np.concatenate([a, b])) == 0:
+    if len(np.unique([*a, *b])) == 1:
         return pairs / 2, 1.0, 0.5
     u, p = stats.mannwhitneyu(a, b)
     return u, p, 1 - u / pairs
@@ -95,8 +99,6 @@ def holm(p_values: Sample) -> Sample:
 
 
 def _verdict(p: float, a_is_lower: bool) -> str:
-    if np.isnan(p):
-        return TOO_FEW
     if p >= ALPHA:
         return NOT_SIGNIFICANT
     return A_BETTER if a_is_lower else B_BETTER
@@ -115,20 +117,27 @@ def _compare_pair(
     return row
 
 
+def _rivals(settings: pd.DataFrame) -> Iterator[tuple[Any, Any]]:
+    """Pairs that share a task and a network. An evolved topology meets every network's settings."""
+    for _, task in settings.groupby("task", sort=False):
+        evolved = task[task["network"].isna()].to_dict("records")
+        for _, network in task.groupby("network", sort=False):
+            fixed = network.to_dict("records")
+            yield from combinations(fixed, 2)
+            yield from product(fixed, evolved)
+        yield from combinations(evolved, 2)
+
+
 def compare(settings: pd.DataFrame, samples: Mapping[str, Sample]) -> pd.DataFrame:
-    """Every pair of settings that share a task and a network. Holm's family is a task's pairs."""
-    rows = [
-        _compare_pair(a, b, samples)
-        for _, rivals in settings.groupby(["task", "network"], sort=False, dropna=False)
-        for a, b in combinations(rivals.to_dict("records"), 2)
-    ]
+    """Holm's family is all the pairs of a task that have trials on both sides."""
+    rows = [_compare_pair(a, b, samples) for a, b in _rivals(settings)]
     pairs = pd.DataFrame(rows, columns=_COMPARISON).astype({"u_p": float, "equal_budget": bool})
     families = pairs.dropna(subset="u_p").groupby("task")["u_p"]
     pairs["holm_p"] = families.transform(lambda p_values: holm(p_values.to_numpy()))
     pairs["holm_family"] = pairs.groupby("task")["u_p"].transform("count")
     pairs["u_verdict"] = [
-        _verdict(p, a_is_lower=effect > 0.5)
-        for p, effect in zip(pairs["holm_p"], pairs["effect"], strict=True)
+        TOO_FEW if pair.t_verdict == TOO_FEW else _verdict(pair.holm_p, a_is_lower=pair.effect > 0.5)
+        for pair in pairs.itertuples()
     ]
     return pairs
 

@@ -26,7 +26,7 @@ REFERENCE = "#222222"
 
 
 def by_label(settings: pd.DataFrame, algorithms: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Line properties by label. Settings of one algorithm share its colour, and differ in dashes and marker."""
+    """Line properties by label. An algorithm's settings share its colour, and differ in dashes and marker."""
     others = sorted(set(algorithms) - set(_OURS))
     colours = _OURS | dict(zip(others, cycle(_OTHERS)))
     labels = settings.drop_duplicates("label")

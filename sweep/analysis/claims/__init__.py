@@ -7,7 +7,7 @@ import pandas as pd
 from broodswarm.core.problems.pulse import PulseSettings
 from broodswarm.sweep.analysis.claims import pulse, tracker
 from broodswarm.sweep.analysis.claims.claim import Claim
-from broodswarm.sweep.analysis.results import Results, select, specs
+from broodswarm.sweep.analysis.results import Results, first_trials, select, specs, subset
 
 DEFAULT_TARGET = PulseSettings().target
 _COLUMNS = ["source", "claim", "paper", "ours", "verdict", "partial", "rule"]
@@ -31,13 +31,28 @@ def judge(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def judge_by_target(results: Results) -> pd.DataFrame:
-    """The first paper's claims, judged once for each `pulse.target` that was run."""
+def _by_target(results: Results) -> dict[str, Results]:
+    """Those that have trials, the default first."""
+    run = subset(results, results.settings["trials"] > 0)
+    names = {spec.params["pulse.target"] for spec in specs(run)}
+    return {name: _with_target(run, name) for name in sorted(names, key=lambda n: (n != DEFAULT_TARGET, n))}
+
+
+def shared_by_targets(results: Results) -> Results:
+    """The first paper's settings, cut to the cells and count of trials that every target has.
+
+    Otherwise a verdict could differ by the networks or by the tests' power, and not by the target.
+    """
     own = pulse.own_settings(results)
-    targets = {spec.params["pulse.target"] for spec in specs(own)}
-    rows = [
-        row
-        for target in sorted(targets, key=lambda target: (target != DEFAULT_TARGET, target))
-        for row in _judge_all(target, pulse.CLAIMS, _with_target(own, target))
-    ]
+    tables = [one.settings for one in _by_target(own).values()]
+    if not tables:
+        return own
+    cells = set.intersection(*(set(zip(t["network"], t["algorithm"], strict=True)) for t in tables))
+    shared = select(own, lambda setting: (setting.network, setting.algorithm) in cells)
+    return first_trials(shared, min(table["trials"].max() for table in tables))
+
+
+def judge_by_target(shared: Results) -> pd.DataFrame:
+    """The first paper's claims, judged once for each `pulse.target`."""
+    rows = [row for name, own in _by_target(shared).items() for row in _judge_all(name, pulse.CLAIMS, own)]
     return pd.DataFrame(rows, columns=["target", *_COLUMNS[1:]])

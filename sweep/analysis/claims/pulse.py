@@ -22,7 +22,7 @@ BUDGET = Budget(population=50, generations=2000)
 
 
 def own_settings(results: Results) -> Results:
-    """For any target. Trials past the paper's 50 are left out, since more would make more tests significant."""
+    """For any target. Trials past the paper's 50 are left out: more would make more tests significant."""
 
     def is_own(setting: Setting) -> bool:
         return setting.network in GRID and is_papers(setting, "pulse", RIVALS, BUDGET, free="pulse.target")
@@ -171,8 +171,8 @@ _SHARE = (
 )
 _BEATS = f"A win is a two-sided Welch t-test with p < 0.05, uncorrected. {_SHARE}"
 _LEVEL = (
-    "The networks are averaged in three equal bands of node count. Holds if the three spread by at most a tenth "
-    "of the error of a flat output; weaker if they spread more, but less than for both GA and PSO."
+    "The networks are averaged in three equal bands of node count. Holds if the three spread by at most a "
+    "tenth of the error of a flat output; weaker if they spread more, but less than for both GA and PSO."
 )
 
 CLAIMS = [
@@ -211,7 +211,7 @@ CLAIMS = [
     Claim(
         "GA and PSO improve fastest early",
         "on 5x1, 6x7, 9x9",
-        "Holds if all their mean curves fall most in the first quarter of the run; weaker if most of them do.",
+        "Holds if all their mean curves fall most in the first quarter of the run; weaker if most do.",
         _others_improve_early,
     ),
     Claim(
@@ -224,7 +224,7 @@ CLAIMS = [
     Claim(
         "On 9x9 the GA finds nothing periodic",
         "none found",
-        "Holds if the target explains under half the variance of the best network's output, over steps 30 to 90.",
+        "Holds if the target explains under half the variance of its best output, over steps 30 to 90.",
         _ga_is_not_periodic,
     ),
 ]

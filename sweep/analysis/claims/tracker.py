@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -108,12 +107,11 @@ def _never_waits_or_turns_left(results: Results) -> Finding:
         raise CannotJudge("needs the champions table")
     best = best_trial(own)
     walk = best.problem().walk_of(best.champion.graph)
-    turns = np.diff(walk.heading) % 4
-    waits = int(((turns == 0) & (np.diff(walk.x) == 0) & (np.diff(walk.y) == 0)).sum())
-    right, left = int((turns == 1).sum()), int((turns == 3).sum())
+    actions = walk.count_actions()
+    waits, left, right = actions["wait"], actions["left"], actions["right"]
     verdict = FAILS if waits or (left and right) else WEAKER if left else HOLDS
     return Finding(
-        f"{waits} waits, {left} left turns, {right} right turns in {len(turns)} steps", verdict, gaps
+        f"{waits} waits, {left} left turns, {right} right turns in {len(walk.x) - 1} steps", verdict, gaps
     )
 
 

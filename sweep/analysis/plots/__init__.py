@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from broodswarm.sweep.analysis.plots import errors, pulse, tracker
+from broodswarm.sweep.analysis.plots import errors, pulse, series, tracker
 from broodswarm.sweep.analysis.results import Results, subset
 from broodswarm.sweep.analysis.style import axes
 from broodswarm.sweep.errors import UserError
@@ -22,9 +22,9 @@ class Plots:
         """A map of layers by nodes, coloured by the algorithm with the lowest mean error."""
         return errors.winners(self._choose(layered=True), axes(ax))
 
-    def distributions(self, *, ax: Axes | None = None) -> Axes:
-        """Every trial's final error, by network."""
-        return errors.distributions(self._choose(), axes(ax))
+    def distributions(self, metric: str = "error", *, ax: Axes | None = None) -> Axes:
+        """Every trial's `error`, or another metric, by network."""
+        return errors.distributions(self._choose(), metric, axes(ax))
 
     def curves(self, network: str | None = None, *, ax: Axes | None = None) -> Axes:
         """The mean best error over a run."""
@@ -50,6 +50,18 @@ class Plots:
         """The share of runs whose best tracker has cleared the trail by each step."""
         return tracker.finishing(self._choose("tracker"), axes(ax))
 
+    def walk(self, *, ax: Axes | None = None) -> Axes:
+        """The best tracker's path over the trail."""
+        return tracker.walk(self._choose("tracker"), axes(ax))
+
+    def network(self, *, ax: Axes | None = None) -> Axes:
+        """The best tracker's neurons and connections."""
+        return tracker.network(self._choose("tracker"), axes(ax))
+
+    def forecast(self, column: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """A target of a series, by default the first: the best network beside the two baselines."""
+        return series.forecast(self._choose("series"), column, axes(ax))
+
     def _choose(
         self, problem: str | None = None, layered: bool = False, network: str | None = None
     ) -> Results:
@@ -71,6 +83,6 @@ class Plots:
     def _choose_network(self, network: str | None, problem: str | None = None) -> Results:
         results = self._choose(problem, network=network)
         networks = results.settings["network"].dropna().unique()
-        if len(networks) > 1:
+        if len(networks) > 1 or (len(networks) and results.settings["network"].isna().any()):
             raise UserError(f"this plot shows one network: give one of {', '.join(networks)}")
         return results

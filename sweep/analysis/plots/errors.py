@@ -1,5 +1,6 @@
 """Figures that suit any problem. Each draws one task."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from broodswarm.sweep.analysis import labels, statistics, style
-from broodswarm.sweep.analysis.results import Results, specs, subset
+from broodswarm.sweep.analysis.results import Results, measured, specs, subset
 from broodswarm.sweep.errors import UserError
 
 _STATISTICS = {"best": "min", "mean": "mean", "median": "median", "worst": "max"}
@@ -23,8 +24,8 @@ def styles(results: Results) -> dict[str, dict[str, Any]]:
 
 
 def title(results: Results) -> str:
-    networks = results.settings["network"].dropna().unique()
-    return ", ".join([results.settings["task"].iloc[0], *(networks if len(networks) == 1 else [])])
+    networks = results.settings["network"].fillna("").unique()
+    return ", ".join(filter(None, [results.settings["task"].iloc[0], networks[0] * (len(networks) == 1)]))
 
 
 def by_cell(results: Results, statistic: str) -> pd.DataFrame:
@@ -67,14 +68,19 @@ def curves(results: Results, ax: Axes) -> Axes:
     return style.finish(ax, x.capitalize(), "Mean best error", title(results))
 
 
-def distributions(results: Results, ax: Axes) -> Axes:
-    looks = styles(results)
-    trials = results.trials.fillna({"network": ""})
+def distributions(
+    results: Results, metric: str, ax: Axes, levels: Mapping[str, tuple[float, Any]] | None = None
+) -> Axes:
+    """`levels` are drawn across it, each with its line properties."""
+    looks, levels = styles(results), levels or {}
+    trials = measured(results, metric).fillna({"network": ""})
+    if trials.empty:
+        raise UserError(f"no trial here has a {metric}")
     networks = list(results.settings["network"].fillna("").unique())
     rivals = list(results.settings["label"].unique())
     width = 0.8 / len(rivals)
     jitter = np.random.default_rng(0)
-    for (network, label), errors in trials.groupby(["network", "label"])["error"]:
+    for (network, label), errors in trials.groupby(["network", "label"])[metric]:
         look = looks[label]
         x = networks.index(network) + (rivals.index(label) - (len(rivals) - 1) / 2) * width
         ax.boxplot(
@@ -92,12 +98,16 @@ def distributions(results: Results, ax: Axes) -> Axes:
         spread = x + jitter.uniform(-0.3, 0.3, len(errors)) * width
         dots = {"color": look["color"], "marker": look["marker"], "alpha": 0.6, "linewidths": 0}
         ax.scatter(spread, errors, s=10, zorder=3, rasterized=len(errors) > 500, **dots)
-    ax.set_xticks(range(len(networks)), [network or "none fixed" for network in networks])
+    ax.set_xticks(range(len(networks)), [name or "evolved" * any(networks) for name in networks])
     ax.tick_params(axis="x", labelrotation=90 if len(networks) > 12 else 0)
     ax.set_xlim(-0.5, len(networks) - 0.5)
-    style.legend(ax, [(Line2D([], [], **looks[label] | {"linestyle": ""}), label) for label in rivals])
-    style.fit_error_scale(ax, trials["error"])
-    return style.finish(ax, "Network (layers x nodes)", "Final error", title(results))
+    entries = [(Line2D([], [], **looks[label] | {"linestyle": ""}), label) for label in rivals]
+    entries += [(ax.axhline(level, linewidth=1.2, **look), name) for name, (level, look) in levels.items()]
+    style.legend(ax, entries)
+    style.fit_error_scale(ax, [*trials[metric], *(level for level, _ in levels.values())])
+    x = "Network (layers x nodes)" if any(networks) else "Algorithm"
+    y = "Final error" if metric == "error" else metric.replace("_", " ").capitalize()
+    return style.finish(ax, x, y, title(results))
 
 
 def winners_table(results: Results) -> pd.DataFrame:

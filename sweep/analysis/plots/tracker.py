@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from broodswarm.sweep.analysis import style
+from broodswarm.sweep.analysis.drawings import draw_network, draw_walk
 from broodswarm.sweep.analysis.plots.errors import styles, title
-from broodswarm.sweep.analysis.results import Results, specs
+from broodswarm.sweep.analysis.results import Results, best_trial, specs
 
 
 def cleared(results: Results, ax: Axes) -> Axes:
@@ -38,3 +39,15 @@ def finishing(results: Results, ax: Axes) -> Axes:
     ax.set(xlim=(0, steps[-1]), ylim=(-0.02, 1.02))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return style.finish(ax, "Step", "Runs that have cleared the trail", title(results))
+
+
+def walk(results: Results, ax: Axes) -> Axes:
+    best = best_trial(results)
+    tracker = best.problem()
+    return draw_walk(tracker.trail, tracker.walk_of(best.champion.graph), tracker.settings.steps, ax)
+
+
+def network(results: Results, ax: Axes) -> Axes:
+    graph = best_trial(results).champion.graph
+    assert graph
+    return draw_network(graph, ax)

@@ -1,0 +1,112 @@
+"""Join result folders: each trial once, and nothing at all if one trial has two results."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from broodswarm.sweep.console import count
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.store.files import write_atomically, writing
+from broodswarm.sweep.store.parts import list_parts, read_part
+from broodswarm.sweep.store.reader import ResultFolder, holds_results
+from broodswarm.sweep.store.schema import TABLES
+from broodswarm.sweep.store.writer import Writer, open_writer
+
+RESULT_COLUMNS = ["error", "evaluations", "test_error", "cleared", "finish_step", "hidden", "connections"]
+"""What a trial gives again on any machine. `error_float64` may differ in its last bits."""
+_RECORDS = ("runs/*/run.json", "runs/*/plan.parquet", "runs/*/failures.jsonl", "data/*.npz", "code/*.json")
+_CONFLICTS_SHOWN = 5
+
+
+class Merged(NamedTuple):
+    added: int
+    repeated: int
+    """Copies that were left out."""
+    total: int
+
+
+def merge(sources: Sequence[ResultFolder], out: Path) -> Merged:
+    """`out` may hold results already. A source may be of a running sweep: its trials so far are taken."""
+    offered = [(source, source.table("trials")) for source in sources]
+    if is_new := not holds_results(out):
+        _refuse_conflicts(offered)  # before the folder is made
+    with open_writer(out) as writer:
+        held = writer.folder.table("trials")
+        if not is_new:
+            _refuse_conflicts([(writer.folder, held), *offered])
+        for source in sources:
+            _copy_records(source.path, out)
+        known = set(held["trial_id"].to_pylist())
+        for name in ("curves", "champions"):
+            copied = set(known)
+            for source, trials in offered:
+                for rows in _parts(source, name, set(trials["trial_id"].to_pylist())):
+                    ids = set(pc.unique(rows["trial_id"]).to_pylist()) - copied
+                    _append(writer, name, rows.filter(_among(ids)))
+                    copied |= ids
+        everything = pa.concat_tables(trials for _, trials in offered)
+        first = ~everything["trial_id"].to_pandas().duplicated().to_numpy()
+        new = everything.filter(pa.array(first, pa.bool_())).filter(~_among(known))
+        _append(writer, "trials", new)  # last, as in a sweep: until now the other rows do not count
+    return Merged(len(new), len(everything) - len(new), len(held) + len(new))
+
+
+def _among(ids: set[str]) -> pc.Expression:
+    return pc.field("trial_id").isin(pa.array(list(ids), pa.string()))
+
+
+def _parts(folder: ResultFolder, name: str, ids: set[str]) -> Iterator[pa.Table]:
+    """One at a time, to bound the memory. A trial's rows never span two."""
+    where = _among(ids)
+    return (read_part(part, TABLES[name], where=where) for part in list_parts(folder.path / name))
+
+
+def _append(writer: Writer, name: str, rows: pa.Table) -> None:
+    if len(rows):
+        writer.commit({other: schema.empty_table() for other, schema in TABLES.items()} | {name: rows})
+
+
+def _copy_records(source: Path, out: Path) -> None:
+    """A run's records only grow, so the longer of two copies is the later."""
+    for path in (path for pattern in _RECORDS for path in source.glob(pattern)):
+        copy = out / path.relative_to(source)
+        with writing(copy):
+            if not copy.exists() or copy.stat().st_size < path.stat().st_size:
+                write_atomically(copy, path.read_bytes())
+
+
+def _champion_digests(folder: ResultFolder, ids: set[str]) -> Iterator[tuple[str, str, str]]:
+    for rows in _parts(folder, "champions", ids):
+        for trial_id, weights, graph in zip(*rows.columns, strict=True):
+            content = weights.values.to_numpy().tobytes() if weights.is_valid else str(graph).encode()
+            yield trial_id.as_py(), str(folder.path), hashlib.sha256(content).hexdigest()[:12]
+
+
+def _refuse_conflicts(offered: Sequence[tuple[ResultFolder, pa.Table]]) -> None:
+    rows = pd.concat(
+        trials.select(["trial_id", *RESULT_COLUMNS]).to_pandas().assign(folder=str(folder.path))
+        for folder, trials in offered
+    )
+    repeated = set(rows.loc[rows["trial_id"].duplicated(), "trial_id"])
+    _refuse_differences(rows, RESULT_COLUMNS)
+    if repeated:
+        digests = [row for folder, _ in offered for row in _champion_digests(folder, repeated)]
+        _refuse_differences(pd.DataFrame(digests, columns=["trial_id", "folder", "champion"]), ["champion"])
+
+
+def _refuse_differences(rows: pd.DataFrame, columns: list[str]) -> None:
+    distinct = rows.drop_duplicates(["trial_id", *columns])
+    conflicts = distinct[distinct["trial_id"].duplicated(keep=False)].groupby("trial_id")
+    if not conflicts.ngroups:
+        return
+    lines = [f"nothing was merged: {count(conflicts.ngroups, 'trial')} with two different results."]
+    for (trial_id, copies), _ in zip(conflicts, range(_CONFLICTS_SHOWN), strict=False):
+        column = next(name for name in columns if copies[name].nunique(dropna=False) > 1)
+        places = (f"{value} in {path}" for value, path in zip(copies[column], copies["folder"], strict=True))
+        lines.append(f"  {trial_id}: {column} is {', and '.join(places)}")
+    raise UserError("\n".join([*lines, "`broodswarm verify DIR` shows whether a folder's trials repeat."]))

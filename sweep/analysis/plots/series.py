@@ -1,0 +1,52 @@
+"""A user's series, and the forecasts of it."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from broodswarm.sweep.analysis import style
+from broodswarm.sweep.analysis.plots.errors import styles, title
+from broodswarm.sweep.analysis.results import Results, best_setting, best_trial
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.series.forecasts import Forecasts, forecasts_of
+
+MOST_STEPS = 160
+BASELINES = {
+    "persistence": {"color": "#888888", "linestyle": ":"},
+    "linear": {"color": style.REFERENCE, "linestyle": "--"},
+}
+
+
+def _window(forecasts: Forecasts) -> np.ndarray:
+    """Steps of the longest sequence: its first held-out ones, after a few that were trained on."""
+    series = forecasts.series
+    steps = max((np.arange(one.start, one.stop) for one in series.whole.sequences), key=len)
+    tested = np.count_nonzero(series.tested[steps])
+    end = len(steps) - max(tested - MOST_STEPS * 3 // 4, 0)
+    return steps[max(end - MOST_STEPS, 0) : end]
+
+
+def forecast(results: Results, column: str | None, ax: Axes) -> Axes:
+    best = best_setting(results)
+    label, forecasts = best.settings["label"].iloc[0], forecasts_of(best_trial(best))
+    if column is not None and column not in forecasts.names:
+        raise UserError(f"the targets are {', '.join(forecasts.names)}, not {column!r}")
+    index = 0 if column is None else forecasts.names.index(column)
+    series, steps = forecasts.series, _window(forecasts)
+    rows = series.places[series.target_rows[steps]] + 1
+    lines = {
+        "actual": (forecasts.actual, {"color": "#c8c8c8", "linewidth": 4}),
+        **{name: (getattr(forecasts, name).values, look) for name, look in BASELINES.items()},
+        f"best network, by {label}": (forecasts.network.values, {"color": styles(results)[label]["color"]}),
+    }
+    entries = [
+        (ax.plot(rows, values[steps, index], **{"linewidth": 1.2, **look})[0], name)
+        for name, (values, look) in lines.items()
+    ]
+    if len(held_out := rows[series.tested[steps]]):
+        entries.append((ax.axvspan(held_out[0] - 0.5, rows[-1] + 0.5, color="#f6f2e4", zorder=0), "held out"))
+    style.legend(ax, entries)
+    ax.margins(x=0)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    x = "Row" if len(series.lengths) == 1 else "Row of the longest sequence"
+    return style.finish(ax, x, forecasts.names[index], title(best))

@@ -1,0 +1,80 @@
+"""A small copy of a result folder, for a repository: the trials, their configs and a Markdown report."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from broodswarm.sweep.analysis.report.render import write_report
+from broodswarm.sweep.analysis.results import Results, specs, stored_rows
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.store.files import write_atomically, writing
+from broodswarm.sweep.store.parts import list_parts, write_part
+from broodswarm.sweep.store.reader import FORMAT_FILE, ResultFolder
+from broodswarm.sweep.store.schema import FORMAT_VERSION
+
+_PART = "published.parquet"
+_OWN_NAMES = (FORMAT_FILE, "trials", "runs", "data", "code", "report.md", "figures", "tables")
+_ABOUT_THE_MACHINE = ("out", "cluster", "workers")
+_NOTE = (
+    "This folder holds the table of trials and, in runs, the configs. "
+    "The curves and champions behind some figures are left out for their size: a sweep makes them again."
+)
+
+
+def publish(results: Results, out: Path, title: str, notes: list[str]) -> None:
+    """Replace what an earlier call wrote to `out`."""
+    _check_destination(results, out)
+    write_part(out / "trials" / _PART, _sorted_trials(results))  # first: it marks the folder as published
+    write_atomically(out / FORMAT_FILE, json.dumps({"format_version": FORMAT_VERSION}).encode())
+    with writing(out):
+        for name in ("runs", "data", "code"):
+            if (out / name).exists():
+                shutil.rmtree(out / name)
+    _copy_runs(results, out)
+    _copy_inputs(results, out)
+    write_report(results, out / "report.md", out, title, [*notes, _NOTE])
+
+
+def _check_destination(results: Results, out: Path) -> None:
+    with writing(out):
+        if out.exists() and out.samefile(results.path):
+            raise UserError(f"cannot publish {out} into itself: give --publish another folder")
+        if [part.name for part in list_parts(out / "trials")] == [_PART]:
+            return
+        if taken := [name for name in _OWN_NAMES if (out / name).exists()]:
+            raise UserError(f"{out} has {', '.join(taken)} of its own: give --publish a new folder")
+
+
+def _sorted_trials(results: Results) -> pa.Table:
+    order = ["problem", "layers", "nodes", "algorithm", "setting_id", "seed", "trial"]
+    return stored_rows(results, "trials").sort_by([(name, "ascending") for name in order])
+
+
+def _copy_runs(results: Results, out: Path) -> None:
+    folder = ResultFolder(results.path)
+    chosen = pc.field("setting_id").isin(pa.array(results.settings["setting_id"], pa.string()))
+    failed = set(results.failures["trial_id"])
+    failures = [failure for failure in folder.failures() if failure["trial_id"] in failed]
+    for run in folder.runs():
+        plan = folder.planned(run).filter(chosen)
+        if not len(plan):
+            continue
+        config = {key: value for key, value in run.config.items() if key not in _ABOUT_THE_MACHINE}
+        replace(run, config=config).save(out)
+        run.save_plan(out, plan)
+        if own := [failure for failure in failures if failure["run_id"] == run.run_id]:
+            run.add_failures(out, own)
+
+
+def _copy_inputs(results: Results, out: Path) -> None:
+    """The data that `verify` needs, and the source of users' own algorithms and problems."""
+    names = {f"data/{spec.params.get('data')}.npz" for spec in specs(results)}
+    names |= {f"code/{version}.json" for spec in specs(results) for version in spec.versions.values()}
+    for path in [*results.path.glob("data/*.npz"), *results.path.glob("code/*.json")]:
+        if (name := f"{path.parent.name}/{path.name}") in names:
+            with writing(out / name):
+                write_atomically(out / name, path.read_bytes())

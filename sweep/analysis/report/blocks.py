@@ -1,0 +1,56 @@
+"""What a section is made of. A plain `str` is a paragraph. No text is ever read as markup."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+ABSENT = "–"
+WIDE = (12.0, 3.8)  # inches, of a figure across the page
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What a reader must not miss."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its files."""
+    caption: str
+    data: pd.DataFrame
+    """What the CSV file holds."""
+    shown: pd.DataFrame | None = None
+    """What the page and LaTeX show, if that is less."""
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    draw: Callable[..., Axes]
+    """Called with `ax=`. If it raises UserError, the message stands in the figure's place."""
+    inches: tuple[float, float] = (6.0, 3.6)
+
+
+Block = str | Notice | Table | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+def as_text(value: object) -> str:
+    """A cell as a reader sees it."""
+    if pd.isna(value):
+        return ABSENT
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)

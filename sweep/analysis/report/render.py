@@ -1,0 +1,109 @@
+"""Write the sections as one HTML page, or as Markdown, with each figure and table in files beside it."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+import matplotlib.figure
+import matplotlib.style
+
+from broodswarm.sweep.analysis.report import comparisons, formats, overview, tasks, verdicts
+from broodswarm.sweep.analysis.report.attachments import Attachments
+from broodswarm.sweep.analysis.report.blocks import WIDE, Block, Figure, Notice, Section, Table
+from broodswarm.sweep.analysis.results import Results
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.store.files import write_atomically, writing
+
+SECTIONS: list[Callable[[Results], Iterator[Section]]] = [
+    overview.overview,
+    verdicts.papers,
+    verdicts.targets,
+    tasks.figures,
+    comparisons.statistics,
+    overview.provenance,
+]
+MOST_ROWS = 2000
+_STYLE: Any = ["default", {"pdf.fonttype": 42, "savefig.dpi": 150}]  # journals refuse Type 3 fonts
+
+
+def draw(figure: Figure) -> mpl.figure.Figure:
+    """Laid out once, and widened for a long legend, so that its axes keep their size."""
+    canvas = mpl.figure.Figure(figure.inches, layout="constrained")
+    ax = figure.draw(ax=canvas.add_subplot())
+    if (legend := ax.get_legend()) and ax.get_aspect() == "auto":
+        canvas.set_figwidth(figure.inches[0] + max(legend.get_window_extent().width / canvas.dpi - 1.5, 0))
+    canvas.draw_without_rendering()
+    canvas.draw_without_rendering()  # a legend outside the axes settles on the second pass
+    canvas.set_layout_engine("none")
+    return canvas
+
+
+def _images(figure: Figure, kinds: Sequence[str]) -> dict[str, bytes]:
+    images = {}
+    with mpl.style.context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        canvas = draw(figure)
+        for kind in kinds:
+            file = io.BytesIO()
+            canvas.savefig(file, format=kind, metadata={"CreationDate": None} if kind == "pdf" else None)
+            images[kind] = file.getvalue()
+    return images
+
+
+def _prepare(block: Block, section: Section, files: Attachments, page: bool) -> dict[str, Any]:
+    """A block as the templates take it."""
+    if isinstance(block, str):
+        return {"kind": "text", "text": block}
+    if isinstance(block, Notice):
+        return {"kind": "notice", "lines": block.lines}
+    if isinstance(block, Table):
+        links = {"CSV": files.add("tables", block.name, "csv", formats.csv(block).encode())}
+        if page:
+            links["LaTeX"] = files.add("tables", block.name, "tex", formats.latex(block).encode())
+        cells = formats.cells(block)._asdict()
+        return {"kind": "table", "caption": block.caption, "folded": block.folded, "links": links, **cells}
+    try:
+        images = _images(block, ["png", "pdf"] if page else ["png"])
+    except UserError as error:
+        return {"kind": "notice", "lines": [f"The figure “{block.name}” is left out: {error}."]}
+    kind = "pdf" if page else "png"
+    return {
+        "kind": "figure",
+        "caption": block.caption,
+        "wide": block.inches == WIDE,
+        "file": files.add("figures", f"{section.title}-{block.name}", kind, images[kind]),
+        "png": base64.b64encode(images["png"]).decode(),
+    }
+
+
+def write_report(results: Results, path: Path, files_in: Path, title: str, notes: Sequence[str] = ()) -> None:
+    """`path` ends in .html or .md. `files_in` is its folder, or one within that. `notes` follow the title."""
+    page = path.suffix.lower() == ".html"
+    with writing(files_in):  # before the slow part
+        files_in.mkdir(parents=True, exist_ok=True)
+    files = Attachments(files_in, path.parent)
+    sections = [
+        (section.title, [_prepare(block, section, files, page) for block in section.blocks])
+        for make in SECTIONS
+        for section in make(results)
+    ]
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=page,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters["md"] = formats.markdown
+    preface = " ".join([f"A report by broodswarm {version('broodswarm')}.", *notes])
+    template = templates.get_template("report.html.j2" if page else "report.md.j2")
+    text = template.render(title=title, preface=preface, sections=sections, most_rows=MOST_ROWS)
+    files.write()
+    write_atomically(path, text.encode(errors="replace"))

@@ -1,0 +1,79 @@
+"""Whether evolution was worth it on a user's series."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from broodswarm.sweep.analysis.plots import errors
+from broodswarm.sweep.analysis.plots.series import BASELINES
+from broodswarm.sweep.analysis.report.blocks import WIDE, Block, Figure, Notice, Table, as_text
+from broodswarm.sweep.analysis.results import Results, best_setting, best_trial, has_table, split
+from broodswarm.sweep.console import count
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.series.forecasts import Forecast, Forecasts, forecasts_of
+
+MOST_TARGETS = 4
+MOST_RIVALS = 12
+
+
+def _row(method: str, network: str | None, forecast: Forecast) -> dict[str, object]:
+    measures = {"error": forecast.error, "test_error": forecast.test_error, "test_R²": forecast.test_r2}
+    return {"method": method, "network": network, **measures}
+
+
+def _table(task: Results, overall: Forecasts) -> Table:
+    rivals = [best_setting(own) for own in split(task, "label").values()]
+    rivals.sort(key=lambda own: own.trials["error"].min())
+    rows = [
+        _row(*own.settings[["label", "network"]].iloc[0], forecasts_of(best_trial(own)).network)
+        for own in rivals[:MOST_RIVALS]
+    ]
+    rows.append(_row("persistence", None, overall.persistence))
+    rows.append(_row(f"linear, on {count(overall.lags, 'row')}", None, overall.linear))
+    caption = "Each algorithm's best network by training error, and the baselines."
+    return Table("baselines", caption, pd.DataFrame(rows).astype({"test_error": float, "test_R²": float}))
+
+
+def _verdict(task: Results, forecasts: Forecasts) -> list[str]:
+    ours, persistence, linear = (getattr(forecasts, name).test_error for name in ("network", *BASELINES))
+    if ours is None:
+        return ["No rows are held out, so nothing here says how the networks do on new data."]
+    outcome = {
+        (True, True): "beats both baselines",
+        (True, False): "beats persistence, but not the linear model",
+        (False, True): "beats the linear model, but not persistence",
+        (False, False): "beats neither baseline",
+    }[ours < persistence, ours < linear]
+    both = int((task.trials["test_error"] < min(persistence, linear)).sum())
+    lines = [
+        f"On the held-out rows the best network {outcome}: its test error is {as_text(ours)}, against "
+        f"{as_text(persistence)} for persistence and {as_text(linear)} for the linear model. "
+        f"Trials that beat both: {both:,} of {len(task.trials):,}."
+    ]
+    if not forecasts.reads_a_target:
+        lines.append("Persistence reads the targets' past, which the network and the linear model never see.")
+    return lines
+
+
+def blocks(task: Results) -> Iterator[Block]:
+    yield (
+        "Errors are mean squares, on targets scaled to ±0.5 over the training rows. “Best” means the lowest "
+        "training error: the held-out rows choose nothing. Persistence repeats the last known value, and the "
+        "linear model is least squares on the last rows of inputs."
+    )
+    levels = {}
+    try:
+        if has_table(task, "champions"):
+            forecasts = forecasts_of(best_trial(task))
+            levels = {name: (getattr(forecasts, name).test_error, look) for name, look in BASELINES.items()}
+            yield Notice(_verdict(task, forecasts))
+            yield _table(task, forecasts)
+            for name in forecasts.names[:MOST_TARGETS]:
+                caption = f"Forecasts of {name}, in its own units."
+                yield Figure(f"forecast-{name}", caption, partial(task.plot.forecast, name), WIDE)
+    except UserError as error:
+        yield Notice([f"The forecasts are left out: {error}."])
+    if task.trials["test_error"].notna().any():
+        draw = partial(errors.distributions, task, "test_error", levels=levels)
+        yield Figure("test-errors", "Every trial's error on the held-out rows.", draw, WIDE)

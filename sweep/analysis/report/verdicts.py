@@ -1,0 +1,103 @@
+"""The papers' claims, and how they depend on the pulse's target."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from broodswarm.sweep.analysis import claims
+from broodswarm.sweep.analysis.claims.claim import HOLDS, MEANINGS, NOT_JUDGED, STRONGER
+from broodswarm.sweep.analysis.report.blocks import Block, Notice, Section, Table
+from broodswarm.sweep.analysis.results import Results, specs
+
+FITTED_TARGET = (
+    "The first paper says of its target only that it is pulsed, with amplitude 1 and period 20. "
+    f"The default, {claims.DEFAULT_TARGET}, is a fitted choice: it was picked after trying four shapes on "
+    "small networks, because it has peaks, as the paper's text says, and gave the paper's order of "
+    "algorithms. So agreement with the paper on this target is weaker evidence than it looks."
+)
+_OWN_SETTINGS = (
+    "Claims are judged only on the papers' own settings: every parameter at its default, 50 individuals "
+    "for 2,000 generations on the pulse (the first 50 trials of each cell), and 100 for 500 on the "
+    "John Muir trail."
+)
+
+
+def _rules(table: pd.DataFrame) -> Iterator[Block]:
+    yield " ".join(f"{verdict.capitalize()}: {meaning}." for verdict, meaning in MEANINGS.items())
+    rules = table.drop_duplicates("claim").groupby("rule", sort=False)["claim"].agg("; ".join)
+    caption = "The rules. A claim that meets none of its conditions fails."
+    yield Table("rules", caption, rules.reset_index()[["claim", "rule"]])
+
+
+def _shown(rows: pd.DataFrame, *first: str) -> pd.DataFrame:
+    return rows[[*first, "ours", "verdict", *(["partial"] if any(rows["partial"]) else [])]]
+
+
+def papers(results: Results) -> Iterator[Section]:
+    title, table = "The papers' claims", results.claims()
+    if table.empty:
+        if results.settings["problem"].isin(["pulse", "tracker"]).any():
+            yield Section(title, [f"{_OWN_SETTINGS} No trial here has them, so none is judged."])
+        return
+    blocks: list[Block] = [_OWN_SETTINGS]
+    if partial := int((table["partial"] != "").sum()):
+        caution = (
+            f"{partial} of these {len(table)} verdicts rest on only part of the paper's experiment, and "
+            "may change. The column “partial” says how much was run."
+        )
+        blocks.append(Notice([caution]))
+    for source, rows in table.groupby("source", sort=False):
+        counts = rows["verdict"].value_counts()
+        tally = ", ".join(f"{verdict} {counts[verdict]}" for verdict in MEANINGS if verdict in counts)
+        on_pulse = source == claims.pulse.PAPER
+        name = "claims-pulse" if on_pulse else "claims-tracker"
+        blocks.append(Table(name, f"{source}. Verdicts: {tally}.", rows, _shown(rows, "claim", "paper")))
+        if on_pulse:
+            blocks.append(Notice([FITTED_TARGET]))
+    yield Section(title, [*blocks, *_rules(table)])
+
+
+def _conclusions(verdicts: pd.DataFrame) -> list[str]:
+    """`verdicts` has a row for each claim, and a column for each target."""
+    judged = (verdicts != NOT_JUDGED).all(axis=1)
+    holding = verdicts.isin([HOLDS, STRONGER])
+    groups = {
+        "Depend on the target": judged & holding.any(axis=1) & ~holding.all(axis=1),
+        "Hold on every target here": holding.all(axis=1),
+        "Hold in full on no target": judged & ~holding.any(axis=1),
+    }
+    lines = [f"{name}: {'; '.join(verdicts.index[mask]) or 'no claim'}." for name, mask in groups.items()]
+    return lines + [f"Not judged: {'; '.join(verdicts.index[~judged])}."] * (not judged.all())
+
+
+def targets(results: Results) -> Iterator[Section]:
+    run = {spec.params["pulse.target"] for spec in specs(results) if spec.problem == "pulse"}
+    if run <= {claims.DEFAULT_TARGET}:
+        return
+    title, shared = "Which conclusions depend on the target", claims.shared_by_targets(results)
+    blocks: list[Block] = [Notice([FITTED_TARGET])]
+    if shared.trials.empty:
+        lack = "The targets here share no network with the paper's other settings, so none is judged."
+        yield Section(title, [*blocks, lack])
+        return
+    table = claims.judge_by_target(shared)
+    order = {"index": table["claim"].unique(), "columns": table["target"].unique()}
+    verdicts = table.pivot(index="claim", columns="target", values="verdict").reindex(**order)
+    networks = shared.settings["network"].unique()
+    blocks.append(
+        f"Each target is judged by the same rules, on the same part of the grid: {', '.join(networks)}, "
+        f"with up to {shared.settings['trials'].max()} trials in a cell. A share of the paper's 80 networks "
+        f"is compared with our share of these {len(networks)}, which is a rougher test than the full grid's."
+    )
+    if claims.DEFAULT_TARGET not in verdicts:
+        blocks.append("The default target is not here. Merge this folder with one that has it, to compare.")
+    if verdicts.shape[1] > 1:
+        blocks += _conclusions(verdicts)
+    overall = verdicts.rename_axis(index="claim", columns=None).reset_index()
+    by_claim = pd.concat(rows for _, rows in table.groupby("claim", sort=False))
+    figures = by_claim[["claim", "paper", "target", "ours", "verdict"]]
+    blocks += [
+        Table("targets", "The verdict on each target.", overall),
+        Table("targets-figures", "The figures behind them.", by_claim, figures),
+    ]
+    yield Section(title, [*blocks, *([] if claims.DEFAULT_TARGET in verdicts else _rules(table))])

@@ -1,0 +1,57 @@
+"""Run stored trials again, and compare their bits."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from broodswarm.core.trial import Outcome
+from broodswarm.sweep.analysis.merge import RESULT_COLUMNS
+from broodswarm.sweep.spec import Trial
+from broodswarm.sweep.stored import StoredTrial
+
+_USES_BLAS = ("cma",)
+
+
+def doubt_about(stored: StoredTrial) -> str | None:
+    """Why a rerun here would prove nothing about the trial's setting, if that is so."""
+    if doubt := stored.doubt():
+        return doubt
+    if stored.setting.base in _USES_BLAS:
+        return f"{stored.setting.base} is a library's code, whose bits depend on the CPU and on BLAS"
+    return None
+
+
+def is_labelled_truly(row: Mapping[str, Any]) -> bool:
+    """Whether a row's ids, and the columns that repeat its spec, follow from that spec."""
+    try:
+        trial = Trial.from_row(row)
+        setting = trial.setting
+        expected = (trial.id, setting.id, *(setting.shape or (None, None)), *vars(setting.budget).values())
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return False
+    columns = ("trial_id", "setting_id", "layers", "nodes", "population", "generations")
+    return expected == tuple(row[name] for name in columns)
+
+
+def _same_bits(a: Any, b: Any) -> bool:
+    return np.asarray(a, np.float64).tobytes() == np.asarray(b, np.float64).tobytes()
+
+
+def differences(stored: StoredTrial, outcome: Outcome) -> Iterator[str]:
+    """Where a rerun departs from the trial's row, and from its curve and champion if the folder has them."""
+    champion = outcome.champion
+    again = {**champion.measures, "error": outcome.error, "evaluations": outcome.evaluations}
+    for name in RESULT_COLUMNS:
+        if not _same_bits(stored.row[name], again.get(name)):
+            yield f"{name} is stored as {stored.row[name]}, and came out as {again.get(name)}"
+    own = pc.field("trial_id") == stored.row["trial_id"]
+    curve = stored.folder.table("curves", ["generation", "evaluations", "error"], own).sort_by("generation")
+    if len(curve) and not _same_bits(curve.to_pandas(), outcome.curve):
+        yield "its curve differs"
+    for kept in stored.folder.table("champions", where=own).to_pylist():
+        graph = champion.graph and json.dumps(champion.graph)
+        if kept["graph"] != graph or not _same_bits(kept["weights"], champion.weights):
+            yield "its champion differs"

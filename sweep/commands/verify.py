@@ -1,0 +1,79 @@
+"""`broodswarm verify DIR [KEY=VALUE ...]`"""
+
+import argparse
+import random
+import secrets
+from collections import defaultdict
+from typing import Any
+
+from broodswarm.sweep.analysis.results import stored_rows
+from broodswarm.sweep.analysis.verify import differences, doubt_about, is_labelled_truly
+from broodswarm.sweep.commands.selection import add_selection, selected
+from broodswarm.sweep.console import count
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.store.reader import ResultFolder
+from broodswarm.sweep.stored import StoredTrial
+
+IDS_SHOWN = 10
+Row = dict[str, Any]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
+    parser.add_argument(
+        "--sample", metavar="N", type=int, default=10, help="how many to rerun; by default 10"
+    )
+    parser.add_argument("--seed", type=int, help="of the draw; by default a new one, which is printed")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """0 if the sample repeats, and 1 if anything differs or nothing could be rerun."""
+    if arguments.sample < 1:
+        raise UserError(f"--sample must be 1 or more, not {arguments.sample}")
+    results = selected(arguments)
+    folder = ResultFolder(results.path)
+    rows = stored_rows(results, "trials").sort_by("trial_id").to_pylist()
+    if not rows:
+        raise UserError(f"{folder.path} holds no such trials yet")
+    ours, doubted, mislabelled = _sort_out(folder, rows)
+    for reason, group in doubted.items():
+        print(f"Cannot vouch for {count(len(group), 'trial')} of {reason}: {_ids(group)}")
+    if mislabelled:
+        print(f"DIFFERENT: the ids of {count(len(mislabelled), 'trial')} do not follow from their settings:")
+        print(f"  {_ids(mislabelled)}")
+
+    seed = secrets.randbelow(10**6) if arguments.seed is None else arguments.seed
+    sample = random.Random(seed).sample(ours, min(arguments.sample, len(ours)))
+    if sample:
+        print(f"Rerunning {len(sample):,} of {count(len(ours), 'trial')}, drawn with --seed {seed}.")
+    confirmed = sum(_rerun(StoredTrial(folder, row)) for row in sample)
+    print(
+        f"Confirmed bit for bit: {confirmed:,} of {len(sample):,}." if sample else "Nothing could be rerun."
+    )
+    return 0 if sample and confirmed == len(sample) and not mislabelled else 1
+
+
+def _sort_out(folder: ResultFolder, rows: list[Row]) -> tuple[list[Row], dict[str, list[Row]], list[Row]]:
+    """Those that can be rerun, those that cannot, by reason, and those that are not what they claim."""
+    ours, doubted, mislabelled = [], defaultdict(list), []
+    doubts: dict[str, str | None] = {}
+    for row in rows:
+        if row["setting_id"] not in doubts:
+            doubts[row["setting_id"]] = doubt_about(StoredTrial(folder, row))
+        if doubt := doubts[row["setting_id"]]:
+            doubted[f"{row['algorithm']} on {row['problem']}, since {doubt}"].append(row)
+        else:
+            (ours if is_labelled_truly(row) else mislabelled).append(row)
+    return ours, doubted, mislabelled
+
+
+def _ids(rows: list[Row]) -> str:
+    more = f" and {len(rows) - IDS_SHOWN:,} more" if len(rows) > IDS_SHOWN else ""
+    return ", ".join(row["trial_id"] for row in rows[:IDS_SHOWN]) + more
+
+
+def _rerun(stored: StoredTrial) -> bool:
+    found = "; ".join(differences(stored, stored.rerun()))
+    verdict = f"DIFFERENT: {found}" if found else f"the same, error {stored.row['error']:.9g}"
+    print(f"  {stored.row['trial_id']}  {stored.setting}, trial {stored.trial.number}: {verdict}", flush=True)
+    return not found
