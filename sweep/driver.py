@@ -1,6 +1,7 @@
 """Run the missing trials of a config, and store each as it ends."""
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from broodswarm.sweep.task import Batch, Failed, Finished, Task
 from broodswarm.sweep.warm_up import is_compiled, warm_up
 
 FAILURES_SHOWN = 20
+Ended = tuple[Batch, list[Finished | Failed] | Exception]
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Tally:
     """By this run."""
     failed: int = 0
     failures_file: Path | None = None
+    first_failure: str | None = None
 
 
 def run_sweep(config: Config) -> Tally:
@@ -60,9 +63,8 @@ def run_sweep(config: Config) -> Tally:
             run.state = "failed" if recorder.failed else "finished"
         except KeyboardInterrupt:
             run.state = "stopped"
-            say(
-                f"Stopped, with {count(recorder.stored, 'more trial')} stored. The same command runs the rest."
-            )
+            more = count(recorder.stored, "more trial")
+            say(f"Stopped, with {more} stored. The same command runs the rest.")
             raise
         except BaseException:
             run.state = "failed"
@@ -71,7 +73,7 @@ def run_sweep(config: Config) -> Tally:
             run.ended = now()
             with suppress(UserError):  # on a full disk, the first error says it all
                 run.save(config.out)
-        return Tally(plan, recorder.stored, recorder.failed, run.failures_file(config.out))
+        return Tally(plan, recorder.stored, recorder.failed, run.failures_file(config.out), recorder.first_failure)
 
 
 def _check_memory(config: Config, cells: list[Cell]) -> None:
@@ -115,14 +117,14 @@ def _collect(
 ) -> None:
     batcher = Batcher(plan, lambda: pool.cpus)
     in_process = isinstance(pool, InProcessPool)
-    ticks = pool.run(task, batcher)
+    ticks = _ticks(pool, task, batcher)
     while True:
         with interrupts.at_once() if in_process else nullcontext():
             ended = next(ticks, None)
         if ended is None:
             return
         for batch, outcome in ended:
-            results = _results(batch, outcome)
+            results = [Failed.by(outcome)] if isinstance(outcome, Exception) else outcome
             for trial, result in zip(batch.trials, results, strict=True):
                 recorder.add(trial, result)
                 if isinstance(result, Finished):
@@ -136,8 +138,19 @@ def _collect(
         progress.show()
 
 
-def _results(batch: Batch, outcome: list[Finished | Failed] | Exception) -> list[Finished | Failed]:
-    return [Failed.by(outcome)] * len(batch.trials) if isinstance(outcome, Exception) else outcome
+def _ticks(pool: Pool, task: Task, batches: Iterable[Batch]) -> Iterator[list[Ended]]:
+    """A trial that crashes its worker takes its batch along, so those trials run again one by one."""
+    alone: list[Batch] = []
+    for ended in pool.run(task, batches):
+        kept = []
+        for batch, outcome in ended:
+            if isinstance(outcome, Exception) and len(batch.trials) > 1:
+                alone += (Batch([trial], batch.seconds / len(batch.trials)) for trial in batch.trials)
+            else:
+                kept.append((batch, outcome))
+        yield kept
+    if alone:
+        yield from pool.run(task, alone)
 
 
 def _describe(trial: Trial, failure: Failed, with_traceback: bool) -> str:

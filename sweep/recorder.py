@@ -24,6 +24,7 @@ class Recorder:
         self._committed_at = -float("inf")
         self.stored = 0
         self.failed = 0
+        self.first_failure: str | None = None
 
     def add(self, trial: Trial, result: Finished | Failed) -> None:
         if isinstance(result, Finished):
@@ -31,6 +32,7 @@ class Recorder:
         else:
             self._failures.append(_spec_columns(trial) | result._asdict())
             self.failed += 1
+            self.first_failure = self.first_failure or result.message
 
     def commit_if_due(self) -> None:
         if time.monotonic() - self._committed_at >= COMMIT_SECONDS:

@@ -4,9 +4,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from broodswarm.core.jit import cache_folder
+from broodswarm.core.protocols import Champion, Floats, Proposal, VectorSpace
+from broodswarm.core.trial import run_trial
 from broodswarm.sweep import build
 from broodswarm.sweep.assets import Assets
 from broodswarm.sweep.spec import Setting, Trial
@@ -37,13 +40,30 @@ def warm_up(setting: Setting, assets: Assets) -> None:
                 stack.close()
         # Whatever fails here fails in the real trial too, which reports it.
         with suppress(Exception):
-            build.run(Trial(_tiny(setting), 0, 0), assets)
+            _run_tiny(setting, assets)
             marker.touch()
 
 
 def _marker(setting: Setting) -> Path:
-    return cache_folder() / f"{setting.problem}.{setting.base}.compiled"
+    names = ("own" if setting.is_plugin(name) else name for name in (setting.problem, setting.base))
+    return cache_folder() / f"{'.'.join(names)}.compiled"
 
 
-def _tiny(setting: Setting) -> Setting:
-    return replace(setting, network=setting.network and "2x1", params={**setting.params, "generations": 2})
+def _run_tiny(setting: Setting, assets: Assets) -> None:
+    """Users' code has stand-ins: it may be slow, and this may be a login node."""
+    tiny = replace(setting, network=setting.network and "2x1", params={**setting.params, "generations": 2})
+    if tiny.is_plugin(tiny.base):
+        tiny = replace(tiny, algorithm="random", params={**tiny.params, "base": "random"})
+    problem = _Flat() if tiny.is_plugin(tiny.problem) else build.build_problem(tiny, assets)
+    run_trial(build.build_algorithm(Trial(tiny, 0, 0), problem.space, assets), problem, 2)
+
+
+class _Flat:
+    goal = -np.inf
+    space = VectorSpace(np.arange(2))
+
+    def score(self, proposal: Proposal) -> Floats:
+        return np.ones(len(proposal.individuals), np.float32)
+
+    def describe(self, individual: Floats) -> Champion:
+        return Champion()

@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from broodswarm.core.minimize import minimize
     from broodswarm.sweep.analysis.results import Results, load
+    from broodswarm.sweep.api import run
+    from broodswarm.sweep.errors import UserError
 
-__all__ = ["Results", "load", "minimize"]
+__all__ = ["Results", "UserError", "load", "minimize", "run"]
 
 # Each name is imported when it is first used: workers and the command import this package too.
 _HOMES = {
     "Results": "broodswarm.sweep.analysis.results",
+    "UserError": "broodswarm.sweep.errors",
     "load": "broodswarm.sweep.analysis.results",
     "minimize": "broodswarm.core.minimize",
+    "run": "broodswarm.sweep.api",
 }
 
 

@@ -4,7 +4,7 @@ import argparse
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
-from broodswarm.sweep.console import count, duration, print_table
+from broodswarm.sweep.console import duration, print_table
 from broodswarm.sweep.job.status import print_job_status
 from broodswarm.sweep.store.lock import current_writer
 from broodswarm.sweep.store.reader import ResultFolder
@@ -54,9 +54,9 @@ def print_status(folder: ResultFolder) -> None:
             f"Parameters and tracebacks: {folder.path / 'runs' / failures[-1]['run_id'] / 'failures.jsonl'}"
         )
     if runs:
-        print(
-            f"The last of {count(len(runs), 'run')}, {runs[-1].run_id} on {runs[-1].host}, {_state(folder, runs[-1])}."
-        )
+        last = runs[-1]
+        which = f"The last of {len(runs):,} runs" if len(runs) > 1 else "The run"
+        print(f"{which}, {last.run_id} on {last.host}, {_state(folder, last)}.")
 
 
 def _state(folder: ResultFolder, run: Run) -> str:
@@ -66,9 +66,8 @@ def _state(folder: ResultFolder, run: Run) -> str:
         return "was killed. The same command runs the rest"
     elapsed = (datetime.now(UTC) - datetime.fromisoformat(run.started)).total_seconds()
     done, left = _work(folder, run)
-    return f"has been running for {duration(elapsed)}" + (
-        f": about {duration(elapsed * left / done)} left" if done else ""
-    )
+    estimate = f": about {duration(elapsed * left / done)} left" if done else ""
+    return f"has been running for {duration(elapsed)}{estimate}"
 
 
 def _work(folder: ResultFolder, run: Run) -> tuple[float, float]:

@@ -117,6 +117,9 @@ def check_grid(grid: Grid, problem: Definition, algorithm: Definition) -> None:
             raise UserError(f"evaluations must be at least the population, {values['population']}")
     for values in _combinations(grid, list(NETWORK_KEYS)):
         checked(NetworkSettings, values, "network.")
+    size = f"{problem.name}.size"
+    if not problem.schema and (least := min(values[size] for values in _combinations(grid, [size]))) < 1:
+        raise UserError(f"{size} must be at least 1, not {least}")
     for definition in (problem, algorithm):
         for values in _combinations(grid, list(definition.keys)) if definition.schema else ():
             settings = checked(definition.schema or Settings, values, f"{definition.base}.")

@@ -9,6 +9,7 @@ from broodswarm.sweep.assets import Assets
 from broodswarm.sweep.catalog import ALGORITHMS, PROBLEMS
 from broodswarm.sweep.config.files import ConfigFiles, flatten, mapping
 from broodswarm.sweep.config.keys import Key, keys_of, unknown_key
+from broodswarm.sweep.config.plugins import checked_source, keys_for
 from broodswarm.sweep.config.schema import BudgetSettings
 from broodswarm.sweep.errors import UserError, suggestion
 from broodswarm.sweep.spec import TARGET
@@ -87,7 +88,16 @@ class Definitions:
         return self.known[name]
 
     def _plugin(self, group: str, name: str, content: dict[str, Any]) -> Definition:
-        raise NotImplementedError
+        target = content.pop(TARGET)
+        budget = {key: content.pop(key) for key in BUDGET_KEYS if key in content and group == "algorithm"}
+        try:
+            source = checked_source(group, target, content, self._files.config_dir)
+            keys = keys_for(name, content)
+        except UserError as error:
+            raise UserError(f"the {group} {name}: {error}") from error
+        self._assets.code[source.digest] = source
+        pinned = with_budget({f"{name}.{TARGET}": target}, budget)
+        return Definition(name, name, source.digest, keys, pinned=pinned)
 
     @staticmethod
     def _names(group: str, built_in: dict[str, Any], users: list[str]) -> list[str]:

@@ -1,21 +1,87 @@
-"""A user's module as text: its method version, and what travels to the workers."""
+"""A user's modules as text: their method version, and what travels to the workers."""
 
+import ast
 import hashlib
+import inspect
 import json
-from dataclasses import asdict, dataclass
+import pkgutil
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from importlib.util import decode_source, resolve_name
+from pathlib import Path
+
+from broodswarm.sweep.errors import UserError
 
 
 @dataclass(frozen=True)
 class Source:
-    files: dict[str, str]
-    """The target's module and the user's modules that it imports, by relative path."""
-    installed: bool = False
-    """Part of an installed package, which each node must have."""
+    modules: dict[str, str]
+    """By name: the target's module, and the user's modules that it imports."""
+    paths: dict[str, str] = field(default_factory=dict)
+    """Where each was read. Empty for an installed package, which each node must have."""
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.files, sort_keys=True).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps(self.modules, sort_keys=True).encode()).hexdigest()[:16]
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1)
+
+
+def installed_source(target: str) -> Source:
+    """The module that defines a target of an installed package. This imports it."""
+    name = pkgutil.resolve_name(":".join(target.rsplit(".", 1))).__module__
+    return Source({name: inspect.getsource(sys.modules[name])})
+
+
+def own_source(module: str, config_dir: Path | None) -> Source | None:
+    """Read a module, and what it imports from the user's folders. None if it is not in one of those."""
+    near = [folder for folder in (config_dir, Path.cwd()) if folder and not _holds_packages(folder)]
+    on_path = (folder for folder in map(Path, sys.path) if not _holds_packages(folder))
+    home = next((folder for folder in (*near, *on_path) if _file_of(module, folder)), None)
+    if home is None:
+        return None
+    if _is_reserved(module):
+        raise UserError(f"{_file_of(module, home)} has the name of another module: rename it")
+
+    source, waiting = Source({}), [module]
+    while waiting:
+        name = waiting.pop()
+        if not name or name in source.modules or _is_reserved(name):
+            continue
+        waiting.append(name.rpartition(".")[0])
+        if path := next(filter(None, (_file_of(name, folder) for folder in (home, *near))), None):
+            try:
+                text = decode_source(path.read_bytes())
+                package = name if path.stem == "__init__" else name.rpartition(".")[0]
+                waiting += _imports(ast.parse(text, path), package)
+            except (OSError, SyntaxError, ValueError, ImportError) as error:
+                raise UserError(f"cannot read {path}: {error}") from error
+            source.modules[name], source.paths[name] = text, str(path.absolute())
+    return source
+
+
+def _holds_packages(folder: Path) -> bool:
+    return folder.name in ("site-packages", "dist-packages") or any(folder.glob("*.dist-info"))
+
+
+def _is_reserved(module: str) -> bool:
+    top = module.partition(".")[0]
+    return top in sys.stdlib_module_names or top in ("broodswarm", "numpy")
+
+
+def _file_of(module: str, folder: Path) -> Path | None:
+    stem = folder.joinpath(*module.split("."))
+    return next((path for path in (stem / "__init__.py", stem.with_suffix(".py")) if path.is_file()), None)
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    """Every name that may be a module, in functions too."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
