@@ -27,7 +27,9 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **val
     given: dict[str, Any] = dict(split_overrides(overrides))
     for key, value in values.items():
         group = value if isinstance(value, Mapping) else None
-        given |= {key: _plain(value)} if group is None else {f"{key}.{k}": _plain(v) for k, v in group.items()}
+        given |= (
+            {key: _plain(value)} if group is None else {f"{key}.{k}": _plain(v) for k, v in group.items()}
+        )
     config = resolve(given, None if config_dir is None else Path(config_dir).expanduser(), say)
     tally = run_sweep(config)
     if tally.failed:

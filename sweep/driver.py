@@ -73,7 +73,9 @@ def run_sweep(config: Config) -> Tally:
             run.ended = now()
             with suppress(UserError):  # on a full disk, the first error says it all
                 run.save(config.out)
-        return Tally(plan, recorder.stored, recorder.failed, run.failures_file(config.out), recorder.first_failure)
+        return Tally(
+            plan, recorder.stored, recorder.failed, run.failures_file(config.out), recorder.first_failure
+        )
 
 
 def _check_memory(config: Config, cells: list[Cell]) -> None:

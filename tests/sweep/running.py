@@ -43,6 +43,8 @@ def contents(out):
     assert trials["trial_id"].is_unique
     assert not curves.duplicated(["trial_id", "generation"]).any()
     assert sorted(champions["trial_id"]) == sorted(trials["trial_id"]) == sorted(set(curves["trial_id"]))
-    champions["weights"] = [None if weights is None else weights.tobytes() for weights in champions["weights"]]
+    champions["weights"] = [
+        None if weights is None else weights.tobytes() for weights in champions["weights"]
+    ]
     tables = trials.drop(columns=OF_THE_RUN), curves, champions
     return [sorted(map(repr, table.itertuples(index=False))) for table in tables]

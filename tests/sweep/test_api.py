@@ -31,6 +31,8 @@ def test_bad_config_raises_and_writes_nothing(tmp_path):
 def test_a_failed_trial_raises_once_the_others_are_stored(tmp_path):
     files = {"f.py": "def f(x, n): return x[:, n]", "problem/p.yaml": "_target_: f.f\nsize: 2\nn: 0"}
     words = ("problem=p", "p.n=0,5", "algorithms=[ga]", "trials=2", "generations=3", "cluster=none")
-    with pytest.raises(broodswarm.UserError, match=r"2 trials failed, first with .*f\.f\(\) raised IndexError"):
+    with pytest.raises(
+        broodswarm.UserError, match=r"2 trials failed, first with .*f\.f\(\) raised IndexError"
+    ):
         broodswarm.run(*words, config_dir=write_files(tmp_path, files), out=tmp_path / "out")
     assert len(read(tmp_path / "out")) == 2

@@ -142,7 +142,10 @@ def test_a_variant_of_a_users_class_and_its_own_budget(mine):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("def ask(self): return np.zeros(7)", "odd.Odd.ask() returned shape (7,); it must return an array of"),
+        (
+            "def ask(self): return np.zeros(7)",
+            "odd.Odd.ask() returned shape (7,); it must return an array of",
+        ),
         ("def ask(self): pass", "odd.Odd.ask() returned a NoneType"),
         ("def ask(self): return 1 / 0", "odd.Odd.ask() raised ZeroDivisionError"),
         ("def ask(self): sys.exit(0)", "odd.Odd.ask() raised SystemExit"),
@@ -193,7 +196,10 @@ def test_nan_never_wins_and_the_first_best_is_never_lost(bad, mine, tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"algorithm/mine.yaml": "_target_: absent.Guess"}, "cannot find absent.Guess: there is no absent.py"),
+        (
+            {"algorithm/mine.yaml": "_target_: absent.Guess"},
+            "cannot find absent.Guess: there is no absent.py",
+        ),
         ({"algorithm/mine.yaml": "_target_: Guess"}, "must be like my_module.MyClass"),
         ({"algorithm/mine.yaml": "_target_: __main__.Guess"}, "a .py file of its own"),
         ({"algorithm/mine.yaml": "_target_: searches.guess.Gues"}, "has no attribute 'Gues'"),

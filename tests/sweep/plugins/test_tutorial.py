@@ -25,7 +25,8 @@ def test_the_tutorial(tmp_path, monkeypatch):
     pulse = read(tmp_path / "results/de")
     assert pulse["algorithm"].value_counts().to_dict() == {"de": 10, "bs": 5}
     assert (pulse["evaluations"] == 10_000).all()
-    assert pulse[pulse["algorithm"] == "de"]["error"].min() < 11  # a constant output scores 11.6
+    first = read(tmp_path / "results/de", "curves").groupby("trial_id")["error"].max()
+    assert (pulse["error"] < pulse["trial_id"].map(first)).all()
     rastrigin = read(tmp_path / "results/rastrigin")
     assert len(rastrigin) == 30
     assert (rastrigin.groupby("algorithm")["error"].min() < 0.01).all()
