@@ -116,6 +116,7 @@ _define_operator(operator.and_, "and_", "and_")
 _define_operator(operator.xor, "xor", "xor")
 _define_operator(operator.rshift, "lshr", "lshr")
 _define_operator(operator.lt, "fcmp_ordered", "icmp_signed", "<")
+_define_operator(operator.ne, "fcmp_unordered", "icmp_signed", "!=")
 
 
 @intrinsic
