@@ -32,6 +32,7 @@ LOOPBACK = "127.0.0.1"
 ANSWER_SECONDS = 8
 JOIN_SECONDS = 120
 STOP_SECONDS = 15
+HTTP2_PREFACE, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 
 ONE_THREAD = {
     f"{library}_THREADS": "1" for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")
@@ -114,15 +115,24 @@ def _reach(address: str) -> tuple[str, list[Any]]:
         raise ClusterError(f"{address} is not a head's address: give HOST:PORT, as `ray start --head` prints")
     try:
         resolved = services.canonicalize_bootstrap_address_or_die(address)
-        host, _, port = resolved.rpartition(":")
-        socket.create_connection((host, int(port)), ANSWER_SECONDS).close()
+        _greet(resolved)
         return resolved, living_nodes(GcsClient(resolved, cluster_id=None), ANSWER_SECONDS)
     except AuthenticationError as error:
         raise ClusterError(
-            f"the Ray cluster at {address} refused this client: set RAY_AUTH_TOKEN to its token"
+            f"the Ray cluster at {address} refused this client: "
+            "set RAY_AUTH_TOKEN to its token or, if it has none, RAY_AUTH_MODE=disabled"
         ) from error
     except (OSError, ValueError, OverflowError, RayError) as error:
         raise ClusterError(f"no Ray answers at {address}: {error}") from error
+
+
+def _greet(address: str) -> None:
+    """A head speaks HTTP/2, so it answers the preface with a frame of settings."""
+    host, _, port = address.rpartition(":")
+    with socket.create_connection((host, int(port)), ANSWER_SECONDS) as connection:
+        connection.sendall(HTTP2_PREFACE)
+        if connection.recv(4, socket.MSG_WAITALL)[3:] != HTTP2_SETTINGS:
+            raise ValueError("something else listens on that port")
 
 
 def _address_among(hosts: Sequence[str]) -> str:
@@ -145,6 +155,10 @@ def _environment(new_token: bool) -> Iterator[None]:
     try:
         with patch.dict(os.environ, variables), patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
             _reload_environment()
+            if not AuthenticationTokenLoader.instance().has_token(ignore_auth_mode=True):
+                # Ray would abort this process. Now the cluster decides whether to let it in.
+                os.environ["RAY_AUTH_MODE"] = "disabled"
+                _reload_environment()
             yield
     finally:
         if not ray.is_initialized():  # after a lost head, Ray's threads still need the token

@@ -149,10 +149,13 @@ def allocated_hosts() -> list[str]:
 
 def on_every_node(nodes: int) -> list[str]:
     """An srun that gives one task all that the job has on each node, and outlives any of them."""
+    # Where tasks are never bound, srun complains even of --cpu-bind=none.
+    binds = re.search(r"^TaskPlugin +=.*(affinity|cgroup)", _ask("scontrol", "show", "config"), re.MULTILINE)
     return [
         *("srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--job-name=ray"),
-        *("--overlap", "--whole", "--mem=0", "--cpu-bind=none", "--mpi=none", "--export=ALL"),
+        *("--overlap", "--whole", "--mem=0", "--mpi=none", "--export=ALL"),
         *("--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--input=all", "--quiet"),
+        *(["--cpu-bind=none"] if binds else []),
     ]
 
 

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,12 +20,10 @@ from tests.cluster.watching import processes, wait_for
 HEAD = "node1:6379"
 
 
-def start_ray_on(node, *options, **variables):
+def start_ray_on(node, shell, *options):
     """srun only stands in for ssh here."""
     ray = ["ray", "start", "--block", "--num-cpus=1", "--object-store-memory=80000000", *options]
-    subprocess.Popen(
-        ["srun", f"--nodelist={node}", *ray], env=os.environ | variables, stdout=subprocess.DEVNULL
-    )
+    subprocess.Popen(["srun", f"--nodelist={node}", *ray], env=shell, stdout=subprocess.DEVNULL)
 
 
 def head_answers():
@@ -40,7 +39,8 @@ def test_nodes_that_join_get_work_unless_their_code_differs(tmp_path, monkeypatc
 
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", "the cluster's own")
-    start_ray_on("node1", "--head", "--include-dashboard=false", "--no-monitor")
+    shell = dict(os.environ)  # an open pool changes the environment
+    start_ray_on("node1", shell, "--head", "--include-dashboard=false", "--no-monitor")
     wait_for(head_answers, "the head")
     other_version = tmp_path / "broodswarm"
     shutil.copytree(Path(broodswarm.__file__).parent, other_version)
@@ -53,22 +53,27 @@ def test_nodes_that_join_get_work_unless_their_code_differs(tmp_path, monkeypatc
         ticks = pool.run(where, itertools.count())
 
         def run_until(host):
-            while host not in hosts:
-                hosts.update(result for _, result in next(ticks))
+            wait_for(lambda: hosts.update(result for _, result in next(ticks)) or host in hosts, host)
 
         run_until("node1")
-        start_ray_on("node2", f"--address={HEAD}")
+        start_ray_on("node2", shell, f"--address={HEAD}")
         run_until("node2")
         wait_for(lambda: pool.cpus == 2, "the second CPU")
-        start_ray_on("node3", f"--address={HEAD}", PYTHONPATH=f"{tmp_path}:{os.environ['PYTHONPATH']}")
+        start_ray_on(
+            "node3", shell | {"PYTHONPATH": f"{tmp_path}:{shell['PYTHONPATH']}"}, f"--address={HEAD}"
+        )
         with pytest.raises(ClusterError, match="a worker on node3 has another version of broodswarm"):
             run_until("node3")
     assert hosts == {"node1", "node2"}
     assert len(processes("/raylet/raylet")) == 3
 
-    monkeypatch.setenv("RAY_AUTH_TOKEN", "another")
-    with pytest.raises(ClusterError, match="refused this client"), open_pool(ClusterSettings("ray", HEAD)):
-        pass
+    for change in (partial(monkeypatch.setenv, value="another"), monkeypatch.delenv):
+        change("RAY_AUTH_TOKEN")
+        with (
+            pytest.raises(ClusterError, match="refused this client"),
+            open_pool(ClusterSettings("ray", HEAD)),
+        ):
+            pass
 
 
 @pytest.mark.offline

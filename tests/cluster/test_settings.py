@@ -12,6 +12,8 @@ from broodswarm.cluster.settings import ClusterSettings
         (["RAY_ADDRESS", "SLURM_JOB_ID"], {}, "allocation"),
         (["SLURM_JOB_ID"], {"address": "head:6379"}, "ray"),
         (["RAY_ADDRESS", "SLURM_JOB_ID"], {"kind": "local"}, "local"),
+        ([], {"kind": "slurm"}, "slurm"),
+        (["SLURM_JOB_ID"], {"kind": "slurm"}, "allocation"),
     ],
 )
 def test_what_auto_chooses(monkeypatch, variables, values, kind):
@@ -23,7 +25,11 @@ def test_what_auto_chooses(monkeypatch, variables, values, kind):
 
 
 @pytest.mark.parametrize(
-    ("key", "value"), [("nodes", 0), ("cpus_per_node", -1), ("time", "2h"), ("options", ["qos=long"])]
+    ("key", "value"),
+    [
+        *[("nodes", 0), ("cpus_per_node", -1), ("time", "2h"), ("submit", False)],
+        *[("options", [option]) for option in ("qos=long", "--output=log", "-a 1-9")],
+    ],
 )
 def test_a_bad_value_names_its_key(key, value):
     with pytest.raises(ClusterError, match=f"cluster.{key} must"):

@@ -26,6 +26,7 @@ def show(job_id, field):
 def test_every_setting_reaches_slurm_and_text_stays_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("LOADED", raising=False)
+    monkeypatch.setenv("SBATCH_ACCOUNT", "the site's default")
     folder = tmp_path / AWKWARD
     folder.mkdir()
     job = submit(
@@ -49,6 +50,8 @@ def test_every_setting_reaches_slurm_and_text_stays_text(tmp_path, monkeypatch):
     expected |= {"Account": "lab", "TimeLimit": "12:00:00", "MinMemory": "300M", "Nice": "100"}
     assert {field: show(job, field) for field in expected} == expected
     assert slurm.job_state("999") is None
+    held = submit(folder, ["true"], time="2-03:04:00", options=["--hold"])
+    assert slurm.job_state(held).seconds_left == 2 * 86400 + 3 * 3600 + 4 * 60
 
     whole_node = submit(folder, ["true"])
     wait_for(lambda: slurm.job_state(whole_node).ended, "the job to end")
@@ -76,5 +79,6 @@ def test_a_line_break_cannot_leave_its_directive(tmp_path, settings):
 
 def test_without_slurm_the_message_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "job.sbatch").touch()
     with pytest.raises(ClusterError, match="sbatch was not found"):
         slurm.submit(tmp_path / "job.sbatch")

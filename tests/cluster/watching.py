@@ -5,12 +5,12 @@ import time
 import psutil
 
 
-def wait_for(condition, what, seconds=300):
+def wait_for(condition, what, seconds=300, pause=0.2, explain=str):
     """The condition's first true value. The limit is far above any real wait, even on a busy machine."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.2)
+        assert time.monotonic() < deadline, f"gave up waiting for {what}\n{explain()}"
+        time.sleep(pause)
     return value
 
 
