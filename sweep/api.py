@@ -13,6 +13,7 @@ from broodswarm.sweep.config.resolve import resolve
 from broodswarm.sweep.console import count, say
 from broodswarm.sweep.driver import run_sweep
 from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.job.submit import needs_job, run_as_job
 
 
 def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **values: Any) -> Results:
@@ -31,6 +32,12 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **val
             {key: _plain(value)} if group is None else {f"{key}.{k}": _plain(v) for k, v in group.items()}
         )
     config = resolve(given, None if config_dir is None else Path(config_dir).expanduser(), say)
+    if needs_job(config):
+        if status := run_as_job(config):
+            raise UserError(
+                f"the Slurm job ended with exit status {status}: see its log in {config.out / 'jobs'}"
+            )
+        return load(config.out)
     tally = run_sweep(config)
     if tally.failed:
         raise UserError(
