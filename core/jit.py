@@ -49,7 +49,7 @@ class _InCacheFolder(InTreeCacheLocator):
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. There is no fastmath: it would make the bits depend on the CPU."""
+    """Compile a function that Python calls. Fastmath would make its bits depend on the CPU."""
     # Numba reads this as it decorates. Restoring it leaves users' own kernels alone.
     users_locators = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{_InCacheFolder.__name__}"

@@ -23,7 +23,7 @@ class Proposal(NamedTuple):
 
     A problem may give infinity for an individual whose error is above its cutoff, or above that of
     `keep` others. An algorithm sets both so that its choices stay the same, and so that a new best
-    is always scored in full. A negative cutoff marks an individual whose error it already knows.
+    is always scored in full. A cutoff below all errors marks an individual that it already knows.
     """
 
     individuals: Any

@@ -285,7 +285,7 @@ def _quartic(s: Vector, s2: Vector, c1: float, c2: float, c3: float, c4: float) 
 
 @inlined
 def tanh(x: Vector) -> Vector:
-    """Of a float32 or a vector, within 4e-7: an odd rational function, minimax on ±8.5 and constant beyond."""
+    """Of a float32 or a vector, to 4e-7: an odd rational function, minimax on ±8.5 and constant beyond."""
     x = clamp(x, 8.5)
     s = x * x
     s2 = s * s

@@ -30,6 +30,7 @@ class BSSettings(PSOSettings):
     discard_by: str = one_of("error", "own_best")
     swarm_best: str = one_of("ever", "survivors")
     child_best: str = one_of("position", "parent")
+    """The paper's text gives a child its own position as its best, and the formula its parent's."""
 
     def children(self, population: int) -> int:
         # Rounding first keeps 50 × 0.29 + ½ from falling just short of 15.
@@ -39,7 +40,8 @@ class BSSettings(PSOSettings):
         if self.children(population) >= population:
             raise SettingError(
                 "breeding_ratio",
-                f"= {self.breeding_ratio} leaves no survivor in a population of {population}: lower it below {1 - 0.5 / population:.4g}, or raise population",
+                f"= {self.breeding_ratio} leaves no survivor in a population of {population}: "
+                f"lower it below {1 - 0.5 / population:.4g}, or raise population",
             )
 
 
@@ -124,6 +126,6 @@ def _breed(
         vpac(x, v, parent, mate, child, push, per_gene, stream)
         mutate(x[child], scale, sigma, stream)
         if inherit_best:
-            copy(p[parent], p[child])
+            copy(x[parent], p[child])
         # Without a best error, the child's own best becomes its position when it is scored.
-        p_errors[child] = p_errors[parent] if inherit_best else np.inf
+        p_errors[child] = errors[parent] if inherit_best else np.inf

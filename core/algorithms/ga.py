@@ -38,7 +38,8 @@ class GASettings(AlgorithmSettings):
         if population <= self.elites:
             raise SettingError(
                 "elites",
-                f"= {self.elites} leaves no room for a child: population must be at least {self.elites + 1}, not {population}",
+                f"= {self.elites} leaves no room for a child: "
+                f"population must be at least {self.elites + 1}, not {population}",
             )
 
 
@@ -85,7 +86,7 @@ def _draw_tournaments(tournaments: Integers, elite_errors: Floats, cutoffs: Floa
             tournaments[t, k] = below(stream, len(cutoffs))
             cutoffs[tournaments[t, k]] = np.inf
     for i in range(elites):
-        cutoffs[i] = -1
+        cutoffs[i] = -np.inf
 
 
 @inlined

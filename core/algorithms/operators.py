@@ -115,7 +115,7 @@ def fly(
 def vpac(
     x: Floats, v: Floats, parent: int, mate: int, child: int, push: float, per_gene: bool, stream: Stream
 ) -> None:
-    """Velocity propelled averaged crossover: the parents' mean − φ × one parent's velocity, which the child keeps."""
+    """Velocity propelled averaged crossover: the parents' mean − φ v. The child keeps that parent's v."""
     phi = new_noise(stream, per_gene)
     for j in range(0, x.shape[1], LANES):
         mean = (load(x[parent], j) + load(x[mate], j)) * 0.5

@@ -76,7 +76,7 @@ def new_blocks(network: LayeredNetwork) -> Blocks:
 
 @inlined
 def load_block(blocks: Blocks, block: int, population: Floats, members: Integers) -> None:
-    """Copy the first 16 `members`, rows of the population, into a block. If they are fewer, the last repeats."""
+    """Copy the first 16 `members` of the population into a block. If they are fewer, the last repeats."""
     size, tile = len(blocks.places), blocks.tile
     for gene in range(0, size, LANES):
         for i in range(LANES):

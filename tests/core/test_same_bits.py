@@ -1,0 +1,56 @@
+"""The digests pin the methods: if one changes, that algorithm's or the pulse's METHOD_VERSION must rise."""
+
+import hashlib
+import json
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from broodswarm.core.algorithms import bs, ga, pso
+from broodswarm.core.networks.layered import LayeredNetwork
+from broodswarm.core.problems.pulse import PulseSettings, pulse_signal
+from broodswarm.core.problems.signal import SignalFit
+from broodswarm.core.protocols import Budget
+from broodswarm.core.rng import new_stream
+from broodswarm.core.trial import run_trial
+
+DIGESTS = {"ga": "9526cdde696ef896", "pso": "1d4b22628ce262bb", "bs": "b0974c8f06ed2987"}
+TARGETS = {"avx2": ("haswell", "+avx,+avx2,+fma"), "sse": ("x86-64", "+sse2")}
+
+
+def digests():
+    algorithms = {
+        "ga": (ga.GA, ga.GASettings()),
+        "pso": (pso.PSO, pso.PSOSettings()),
+        "bs": (bs.BreedingSwarms, bs.BSSettings()),
+    }
+    found = {}
+    for name, (kind, settings) in algorithms.items():
+        digest = hashlib.sha256()
+        for shape, generations in [((5, 1), 100), ((3, 3), 50), ((4, 5), 10), ((6, 7), 5), ((9, 9), 3)]:
+            fit = SignalFit(pulse_signal(PulseSettings()), LayeredNetwork(*shape))
+            algorithm = kind(settings, fit.space, Budget(50, generations), new_stream(1))
+            outcome = run_trial(algorithm, fit, generations)
+            digest.update(json.dumps(outcome.curve).encode() + outcome.champion.weights.tobytes())
+        found[name] = digest.hexdigest()[:16]
+    return found
+
+
+def test_this_cpu_gives_the_known_bits():
+    assert digests() == DIGESTS
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the targets are x86")
+@pytest.mark.parametrize("target", TARGETS)
+def test_narrower_vectors_give_the_known_bits(target):
+    name, features = TARGETS[target]
+    environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    run = subprocess.run([sys.executable, __file__], env=environment, stdout=subprocess.PIPE, check=True)
+    assert json.loads(run.stdout) == DIGESTS
+
+
+if __name__ == "__main__":
+    print(json.dumps(digests()))

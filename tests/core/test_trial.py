@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from broodswarm.core.protocols import Champion, Proposal
+from broodswarm.core.trial import NoFiniteError, run_trial
+
+nan, inf = np.nan, np.inf
+
+
+class Script:
+    """Both algorithm and problem: individual i of generation g is [g, i], with the error listed for it."""
+
+    def __init__(self, *errors, goal=-inf):
+        self.errors, self.goal, self.told = errors, goal, []
+
+    def ask(self):
+        count = len(self.errors[0])
+        individuals = np.column_stack([np.full(count, len(self.told)), np.arange(count)])
+        return Proposal(individuals, np.full(count, inf, np.float32), count)
+
+    def score(self, _):
+        return np.array(self.errors[len(self.told)], np.float32)
+
+    def tell(self, errors):
+        self.told.append(errors.tolist())
+
+    def describe(self, individual):
+        return Champion(individual)
+
+    def run(self):
+        return run_trial(self, self, len(self.errors))
+
+
+def test_the_first_populations_best_is_never_lost():
+    outcome = Script([5, 1, 3], [4, 4, 4], [2, 9, 9]).run()
+    assert outcome.champion.weights.tolist() == [0, 1]
+    assert outcome.curve == [(1, 3, 1), (3, 9, 1)]
+
+
+def test_the_curve_has_each_improvement_and_the_earliest_best_wins():
+    outcome = Script([5, 6], [6, 6], [3, 3], [7, 3], [8, 8]).run()
+    assert outcome.curve == [(1, 2, 5), (3, 6, 3), (5, 10, 3)]
+    assert outcome.champion.weights.tolist() == [2, 0]
+
+
+def test_nan_never_wins_and_never_reaches_the_algorithm():
+    script = Script([nan, 4, nan], [nan, nan, nan])
+    assert script.run().error == 4
+    assert script.told == [[inf, 4, inf]]
+
+
+def test_a_trial_ends_at_its_goal():
+    outcome = Script([2, 3], [1, 0], [-1, -1], goal=0).run()
+    assert (outcome.error, outcome.evaluations) == (0, 4)
+
+
+def test_a_trial_without_a_finite_error_fails():
+    with pytest.raises(NoFiniteError, match="all 4 individuals"):
+        Script([nan, inf], [nan, nan]).run()
