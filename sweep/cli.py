@@ -24,6 +24,8 @@ COMMANDS = {
     "merge": "join result folders, with each trial once",
     "verify": "rerun a sample of stored trials, and compare their bits",
     "replay": "show a trial's best network at work",
+    "predict": "run a champion on new data",
+    "export": "write a champion as JSON or ONNX",
 }
 
 

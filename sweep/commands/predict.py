@@ -1,0 +1,41 @@
+"""`broodswarm predict DIR FILE --out FILE`"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+
+from broodswarm.sweep.console import count
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.export.choice import add_choice_arguments, choose_trial, describe
+from broodswarm.sweep.export.model import Model
+from broodswarm.sweep.series.table import read_table
+from broodswarm.sweep.series.writing import check_suffix, write_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_choice_arguments(parser)
+    parser.add_argument("file", metavar="FILE", help="a CSV, TSV or Parquet file with the input columns")
+    parser.add_argument("--out", required=True, metavar="FILE", help="a .csv, .tsv or .parquet file to write")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    file, out = (Path(os.path.expanduser(path)) for path in (arguments.file, arguments.out))  # noqa: PTH111
+    check_suffix(out)
+    if os.path.realpath(file) == os.path.realpath(out):
+        raise UserError(f"--out would overwrite {file}: choose another name")
+    stored = choose_trial(arguments.folder, arguments.trial)
+    model = Model.of(stored)
+    table = read_table(file, model.inputs.names, model.id_column)
+
+    order, lengths = np.argsort(table.sequences, kind="stable"), np.bincount(table.sequences)
+    predictions = np.empty((len(order), len(model.outputs.names)))
+    predictions[order] = model.predict(table.values[order], tuple(np.cumsum(lengths) - lengths))
+    suffix = f"ahead_{model.horizon}" if model.horizon else "predicted"
+    names = [f"{name}_{suffix}" for name in model.outputs.names]
+    write_table(table, dict(zip(names, predictions.T, strict=True)), out)
+    print(f"Wrote {count(len(order), 'row')} to {out}, by {describe(stored)}.")
+    if model.horizon:
+        print(f"Each row holds the forecast made there, for {count(model.horizon, 'row')} later.")
+    return 0

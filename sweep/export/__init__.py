@@ -1,0 +1,1 @@
+"""A champion outside its sweep: run on new data, or written as JSON or ONNX."""
