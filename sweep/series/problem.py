@@ -9,6 +9,7 @@ from broodswarm.core.problems.graph_signal import GraphSignalFit
 from broodswarm.core.problems.series import Series, SeriesFit
 from broodswarm.core.problems.signal import SignalFit
 from broodswarm.core.settings import SettingError, Settings, within
+from broodswarm.sweep.console import count
 from broodswarm.sweep.data import Data
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.series.example import EXAMPLE
@@ -53,7 +54,9 @@ def make_series(settings: SeriesSettings, data: Data) -> Series:
     if reads_a_target and horizon == 0:
         raise UserError("series.horizon must be 1 or more: at 0 the network would read its own target")
     series = Series(inputs, targets, lengths, horizon, settings.holdout, settings.slope_weight)
-    size = f"{settings.path} has {lengths.max():,} rows" + " in its longest sequence" * (len(lengths) > 1)
+    size = f"{settings.path} has {count(int(lengths.max()), 'row')}" + " in its longest sequence" * (
+        len(lengths) > 1
+    )
     if np.count_nonzero(~series.tested) < FEWEST_STEPS:
         raise UserError(
             f"{size}: too few to train on with series.holdout={settings.holdout} and series.horizon={horizon}"

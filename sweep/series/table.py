@@ -190,7 +190,8 @@ def _sequences(source: _Source, position: int) -> NDArray[np.int64]:
         label = unicodedata.normalize("NFKC", typed)
         first = spellings.setdefault(re.sub(r"\.0*$", "", label.casefold()), label)
         if not label or label != first:
-            twins = f"the ids {quoted(first)} and {quoted(label)} are nearly the same; spell them alike, or rename one"
+            both = f"{quoted(first)} and {quoted(label)}"
+            twins = f"the ids {both} are nearly the same; spell them alike, or rename one"
             complaint = twins if label else "the cell is empty; give every row its id"
             raise source.fault(int(np.argmax(codes == code)), position, complaint)
         sequence_of_code.append(numbers.setdefault(label, len(numbers)))
