@@ -1,0 +1,61 @@
+"""CPU time per evaluation on five networks, operators included: GA, PSO and BS beside the peers."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from statistics import mean
+
+import llvmlite.binding as llvm
+import numba
+
+from bench import trials
+from bench.peers import PEERS
+from broodswarm.core.protocols import Floats
+from broodswarm.core.simd import aligned_zeros, fma, load_like, store, zeros
+
+SWEEP_EVALUATIONS = 80 * 50 * 3 * 50 * 2000
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+# Enough sums in flight to fill two FMA units, and few enough to stay in registers.
+LANES_IN_FLIGHT = 192 if llvm.get_host_cpu_features().get("avx512f") else 96
+
+
+@numba.njit
+def _multiply_and_add(values: Floats, rounds: int, factor: float) -> None:
+    sums = load_like(values, 0, zeros(LANES_IN_FLIGHT))
+    for _ in range(rounds):
+        sums = fma(sums, factor, factor)
+    store(values, 0, sums)
+
+
+def fma_peak() -> float:
+    """Multiply-adds per µs."""
+    values, rounds, seconds = aligned_zeros((LANES_IN_FLIGHT,)), 5_000_000, []
+    for _ in range(10):
+        start = time.process_time()
+        _multiply_and_add(values, rounds, 0.5)
+        seconds.append(time.process_time() - start)
+    return rounds * LANES_IN_FLIGHT / min(seconds) / 1e6
+
+
+def costs_with_avx2() -> dict[str, list[float]]:
+    if not llvm.get_host_cpu_features().get("avx2"):
+        return {}
+    code = "import json, bench.trials; print(json.dumps(bench.trials.mix_costs(trials=1)))"
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | AVX2)
+    return {f"{name}, AVX2": costs for name, costs in json.loads(printed).items()}
+
+
+def main() -> None:
+    peak, ours = fma_peak(), trials.mix_costs(trials=2)
+    peers = {name: [peer(*shape) for shape in trials.MIX] for name, peer in PEERS.items()}
+    work = mean(map(trials.multiply_adds, trials.MIX))
+    names = "".join(f"{f'{layers}x{nodes}':>8}" for layers, nodes in trials.MIX)
+    print(f"{'µs per evaluation':18}{names}{'mean':>8}{'× evosax':>10}{'of FMA peak':>13}")
+    for name, costs in (ours | costs_with_avx2() | peers).items():
+        cells = "".join(f"{cost:8.2f}" for cost in [*costs, mean(costs)])
+        print(f"{name:18}{cells}{mean(peers['evosax']) / mean(costs):10.1f}{work / mean(costs) / peak:13.0%}")
+    hours = mean(map(mean, ours.values())) * SWEEP_EVALUATIONS / 3.6e9
+    print(f"{llvm.get_host_cpu_name()}: an FMA peak of {peak / 1000:.0f} GMAC/s.")
+    print(f"The paper's {SWEEP_EVALUATIONS:,} evaluations take {hours:.2f} core-hours.")

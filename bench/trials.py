@@ -1,0 +1,55 @@
+"""What a trial of ours costs on the pulse."""
+
+import time
+from functools import cache
+from statistics import mean
+
+from broodswarm.core.algorithms import bs, ga, pso
+from broodswarm.core.networks.layered import LayeredNetwork
+from broodswarm.core.problems.pulse import ON, STEPS, PulseSettings, pulse_signal
+from broodswarm.core.problems.signal import SignalFit
+from broodswarm.core.protocols import Budget
+from broodswarm.core.rng import new_stream
+from broodswarm.core.trial import run_trial
+
+Shape = tuple[int, int]
+
+ALGORITHMS = {
+    "GA": (ga.GA, ga.GASettings()),
+    "PSO": (pso.PSO, pso.PSOSettings()),
+    "BS": (bs.BreedingSwarms, bs.BSSettings()),
+}
+PAPERS_BUDGET = Budget(population=50, generations=2000)
+MIX = [(3, 2), (4, 3), (5, 4), (6, 6), (7, 8)]
+"""Five networks with the same mean count of weights as the paper's 80."""
+
+
+def multiply_adds(shape: Shape) -> int:
+    """In one evaluation without shortcuts. Everything is zero before the input comes on."""
+    return LayeredNetwork(*shape).size * (STEPS - ON + 1)
+
+
+def run(name: str, shape: Shape, budget: Budget, seed: int = 0) -> None:
+    kind, settings = ALGORITHMS[name]
+    fit = SignalFit(pulse_signal(PulseSettings()), LayeredNetwork(*shape))
+    run_trial(kind(settings, fit.space, budget, new_stream(seed)), fit, budget.generations)
+
+
+@cache
+def compile_kernels(name: str) -> None:
+    run(name, (2, 2), Budget(50, 2))
+
+
+def cost(name: str, shape: Shape, budget: Budget = PAPERS_BUDGET, seed: int = 0) -> float:
+    """CPU µs per evaluation, over a whole trial."""
+    compile_kernels(name)
+    start = time.process_time()
+    run(name, shape, budget, seed)
+    return (time.process_time() - start) / (budget.population * budget.generations) * 1e6
+
+
+def mix_costs(trials: int) -> dict[str, list[float]]:
+    return {
+        name: [mean(cost(name, shape, seed=seed) for seed in range(trials)) for shape in MIX]
+        for name in ALGORITHMS
+    }
