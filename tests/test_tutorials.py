@@ -1,0 +1,84 @@
+"""docs/own-data.md, export.md and api.md, run as they are written, but without Ray."""
+
+import re
+import shlex
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import broodswarm
+from broodswarm.sweep.analysis.results import best_trial
+from broodswarm.sweep.cli import main
+from broodswarm.sweep.series.forecasts import forecasts_of
+from tests.sweep.series.sweeping import plant, saved, sweep
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def follow(page, folder):
+    """The variables that the page's Python leaves."""
+    variables = {}
+    with chdir(folder):
+        for language, code in re.findall(r"```(sh|python)\n(.*?)```", (DOCS / page).read_text("utf-8"), re.S):
+            if language == "python":
+                exec(code, variables)
+                continue
+            for program, *words in map(shlex.split, code.replace("\\\n", "").splitlines()):
+                assert program == "broodswarm"
+                assert main(words + ["cluster=none"] * (words[0] == "sweep")) == 0
+    return variables
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tutorial")
+    follow("own-data.md", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def exported(folder):
+    return follow("export.md", folder)
+
+
+def test_own_data(folder):
+    for name in "sunspots", "mackey_glass":
+        forecasts = forecasts_of(best_trial(broodswarm.load(folder / "results" / name)))
+        assert forecasts.network.test_error < forecasts.persistence.test_error
+    (report,) = (folder / "results/sunspots").rglob("*.html")
+    assert all(word in report.read_text("utf-8").lower() for word in ("persistence", "linear"))
+
+
+def test_export(folder, exported):
+    written = pd.read_csv(folder / "forecast.csv")
+    assert list(written) == ["YEAR", "SUNACTIVITY", "SUNACTIVITY_ahead_1"]
+    for outputs in exported["outputs"], exported["run"](folder / "sunspots.json", exported["rows"]):
+        np.testing.assert_allclose(outputs[:, 0], written["SUNACTIVITY_ahead_1"], rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        ["series.bias=false", "network.slope=1.5"],
+        ["algorithms=[pdgp]", "pdgp.constraint=narx", "pdgp.activations=[tanh,sign,threshold]"],
+    ],
+)
+def test_the_json_runner_gives_a_champions_forecasts(exported, tmp_path, network):
+    task = saved(plant(), tmp_path / "data.csv"), "series.inputs=[u,v]", "series.targets=[y,z]"
+    (stored,) = sweep(tmp_path / "out", *task, *network)
+    assert main(["export", str(tmp_path / "out"), "--out", str(tmp_path / "net.json")]) == 0
+    outputs = exported["run"](tmp_path / "net.json", plant()[["u", "v"]])
+    np.testing.assert_allclose(outputs, forecasts_of(stored).network.values, rtol=0, atol=1e-3)
+
+
+def test_api(tmp_path):
+    variables = follow("api.md", tmp_path)
+    assert variables["summary"]["trials"].tolist() == [4, 4, 4]
+    assert variables["summary"].set_index("label")["median"].idxmax() == "random"
+    assert len(variables["trials"]) == 8
+    np.testing.assert_allclose(variables["result"].x, [1, 1], atol=1e-2)
+    listed = re.findall(r"^\| `broodswarm\.(\w+)`", (DOCS / "api.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(broodswarm.__all__)
