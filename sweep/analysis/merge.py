@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from broodswarm.sweep.analysis.results import among
 from broodswarm.sweep.console import count
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.store.files import write_atomically, writing
@@ -47,22 +48,18 @@ def merge(sources: Sequence[ResultFolder], out: Path) -> Merged:
             for source, trials in offered:
                 for rows in _parts(source, name, set(trials["trial_id"].to_pylist())):
                     ids = set(pc.unique(rows["trial_id"]).to_pylist()) - copied
-                    _append(writer, name, rows.filter(_among(ids)))
+                    _append(writer, name, rows.filter(among("trial_id", ids)))
                     copied |= ids
         everything = pa.concat_tables(trials for _, trials in offered)
         first = ~everything["trial_id"].to_pandas().duplicated().to_numpy()
-        new = everything.filter(pa.array(first, pa.bool_())).filter(~_among(known))
+        new = everything.filter(pa.array(first, pa.bool_())).filter(~among("trial_id", known))
         _append(writer, "trials", new)  # last, as in a sweep: until now the other rows do not count
     return Merged(len(new), len(everything) - len(new), len(held) + len(new))
 
 
-def _among(ids: set[str]) -> pc.Expression:
-    return pc.field("trial_id").isin(pa.array(list(ids), pa.string()))
-
-
 def _parts(folder: ResultFolder, name: str, ids: set[str]) -> Iterator[pa.Table]:
     """One at a time, to bound the memory. A trial's rows never span two."""
-    where = _among(ids)
+    where = among("trial_id", ids)
     return (read_part(part, TABLES[name], where=where) for part in list_parts(folder.path / name))
 
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from broodswarm.sweep.analysis.report.render import write_report
-from broodswarm.sweep.analysis.results import Results, specs, stored_rows
+from broodswarm.sweep.analysis.results import Results, among, specs, stored_rows
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.store.files import write_atomically, writing
 from broodswarm.sweep.store.parts import list_parts, write_part
@@ -56,7 +55,7 @@ def _sorted_trials(results: Results) -> pa.Table:
 
 def _copy_runs(results: Results, out: Path) -> None:
     folder = ResultFolder(results.path)
-    chosen = pc.field("setting_id").isin(pa.array(results.settings["setting_id"], pa.string()))
+    chosen = among("setting_id", results.settings["setting_id"])
     failed = set(results.failures["trial_id"])
     failures = [failure for failure in folder.failures() if failure["trial_id"] in failed]
     for run in folder.runs():

@@ -1,7 +1,7 @@
 """A result folder as DataFrames."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -117,10 +117,14 @@ def measured(results: Results, metric: str) -> pd.DataFrame:
     return results.trials.dropna(subset=metric)
 
 
+def among(column: str, ids: Iterable[str]) -> pc.Expression:
+    # A list, because an empty column of pandas reaches Arrow with no type.
+    return pc.field(column).isin(pa.array(list(ids), pa.string()))
+
+
 def stored_rows(results: Results, table: str) -> pa.Table:
     """The selection's rows of a stored table."""
-    ids = pa.array(results.trials["trial_id"], pa.string())
-    return results._folder.table(table, where=pc.field("trial_id").isin(ids))
+    return results._folder.table(table, where=among("trial_id", results.trials["trial_id"]))
 
 
 def subset(results: Results, keep: Any) -> Results:

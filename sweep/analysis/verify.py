@@ -24,11 +24,17 @@ def doubt_about(stored: StoredTrial) -> str | None:
     return None
 
 
-def is_labelled_truly(row: Mapping[str, Any]) -> bool:
-    """Whether a row's ids, and the columns that repeat its spec, follow from that spec."""
+def is_labelled_truly(row: Mapping[str, Any], doubted: bool) -> bool:
+    """Whether a row's ids, and the columns that repeat its spec, follow from that spec.
+
+    Ids skip defaults, which another release may set otherwise. So a doubted row need only have the
+    method versions of its own problem and algorithm.
+    """
     try:
         trial = Trial.from_row(row)
         setting = trial.setting
+        if doubted:
+            return {setting.problem, setting.base} <= setting.versions.keys()
         expected = (trial.id, setting.id, *(setting.shape or (None, None)), *vars(setting.budget).values())
     except (KeyError, TypeError, ValueError, AttributeError):
         return False

@@ -56,14 +56,17 @@ def run(arguments: argparse.Namespace) -> int:
 def _sort_out(folder: ResultFolder, rows: list[Row]) -> tuple[list[Row], dict[str, list[Row]], list[Row]]:
     """Those that can be rerun, those that cannot, by reason, and those that are not what they claim."""
     ours, doubted, mislabelled = [], defaultdict(list), []
-    doubts: dict[str, str | None] = {}
+    doubts: dict[tuple[str, ...], str | None] = {}
     for row in rows:
-        if row["setting_id"] not in doubts:
-            doubts[row["setting_id"]] = doubt_about(StoredTrial(folder, row))
-        if doubt := doubts[row["setting_id"]]:
+        method = row["problem"], row["algorithm"], row["params"], row["method_version"]
+        if method not in doubts:
+            doubts[method] = doubt_about(StoredTrial(folder, row))
+        if not is_labelled_truly(row, doubted=bool(doubt := doubts[method])):
+            mislabelled.append(row)
+        elif doubt:
             doubted[f"{row['algorithm']} on {row['problem']}, since {doubt}"].append(row)
         else:
-            (ours if is_labelled_truly(row) else mislabelled).append(row)
+            ours.append(row)
     return ours, doubted, mislabelled
 
 

@@ -55,16 +55,26 @@ def overview(results: Results) -> Iterator[Section]:
     contents = contents.rename(columns={"label": "algorithm"})
     blocks.append(Table("contents", "What was run.", contents, folded=len(contents) > 20))
     if len(results.failures):
-        causes = results.failures.groupby(["task", "network", "label", "message"], sort=False, dropna=False)
+        first_lines = results.failures["message"].str.partition("\n")[0].str[:200]
+        causes = results.failures.assign(message=first_lines).groupby(
+            ["task", "network", "label", "message"], sort=False, dropna=False
+        )
         failures = causes.size().reset_index(name="trials").rename(columns={"label": "algorithm"})
-        blocks.append(Table("failures", "Failed trials.", failures, folded=len(failures) > 5))
+        blocks.append(
+            Table(
+                "failures",
+                "Failed trials. The folder's runs have their tracebacks.",
+                failures,
+                folded=len(failures) > 5,
+            )
+        )
     yield Section("Overview", blocks)
 
 
 def provenance(results: Results) -> Iterator[Section]:
     values = pd.DataFrame(
         [
-            (spec.problem, spec.algorithm, key, str(value))
+            (spec.problem, spec.algorithm, key, "unset" if value is None else str(value))
             for spec in specs(results)
             for key, value in {"method_version": spec.method_version, **parameters(spec)}.items()
         ],
