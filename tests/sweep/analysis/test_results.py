@@ -1,0 +1,107 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+from broodswarm import load
+from broodswarm.sweep.errors import UserError
+from tests.sweep.analysis.inventing import FAILED, edit, invent, listed
+
+SMALL = ("experiment=pulse", "networks=[2x2]", "trials=2")
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    words = ("networks=[2x2,5x1]", "bs.breeding_ratio=0.2,0.5", "pulse.target=sine,square")
+    return load(invent(tmp_path_factory.mktemp("swept"), *SMALL, *words))
+
+
+def test_the_tables_are_those_that_pandas_reads(real):
+    results = load(real)
+    for name, order in ("trials", []), ("curves", ["generation"]), ("champions", []):
+        direct = pd.read_parquet(real / name).sort_values(["trial_id", *order], ignore_index=True)
+        ours = getattr(results, name).sort_values(["trial_id", *order], ignore_index=True)
+        pd.testing.assert_frame_equal(ours[direct.columns], direct)
+
+
+def test_swept_parameters_become_columns_and_names(swept):
+    assert set(swept.trials["task"]) == {"pulse (target=sine)", "pulse (target=square)"}
+    assert list(swept.trials["label"].unique()) == [
+        "ga",
+        "pso",
+        "bs (breeding_ratio=0.2)",
+        "bs (breeding_ratio=0.5)",
+    ]
+    assert swept.trials.groupby(["bs.breeding_ratio", "pulse.target"]).size().tolist() == [4] * 4
+    assert swept.summary()["trials"].tolist() == [2] * 16
+
+
+def test_only_seeds_are_pooled(tmp_path):
+    def run(*words):
+        return invent(tmp_path, *SMALL, "algorithms=[ga]", *words)
+
+    def age(trials):
+        trials[["method_version", "setting_id"]] = "ga:0 pulse:1", "old"
+        trials["trial_id"] = "old" + trials["trial_id"]
+
+    edit(run(), "trials", age)
+    for words in [], ["seed=1"], ["generations=7"], ["network.slope=2"]:
+        run(*words)
+    summary = load(tmp_path).summary()
+    assert sorted(summary["trials"]) == [2, 2, 2, 4]
+    assert not summary.duplicated(["task", "label"]).any()
+    assert summary["label"].str.contains("version=0").sum() == 1
+
+
+def test_an_edited_file_is_another_task(tmp_path):
+    for trail in "S##\n...\n", "S#.\n.#.\n":
+        (tmp_path / "trail.txt").write_text(trail)
+        words = (f"tracker.trail={tmp_path / 'trail.txt'}", "pdgp.activations=[tanh]", "trials=2")
+        invent(tmp_path / "out", "experiment=tracker", *words)
+    results = load(tmp_path / "out")
+    assert results.settings["task"].nunique() == 2 and results.comparisons().empty
+
+
+def test_a_failure_that_later_ran_is_no_failure(tmp_path):
+    invent(tmp_path, *SMALL, "algorithms=[ga]", outcome=listed(ga=[FAILED, FAILED]))
+    invent(tmp_path, *SMALL, "algorithms=[ga]", outcome=listed(ga=[1]))
+    results = load(tmp_path)
+    assert results.settings[["trials", "failed", "missing"]].to_numpy().tolist() == [[1, 1, 0]]
+    assert results.failures["trial"].tolist() == [1]
+
+
+def test_a_parameter_filter_spares_the_settings_without_it(swept):
+    chosen = swept.where({"bs.breeding_ratio": ".50", "pulse.target": "sine"}, networks="5X1")
+    assert chosen.settings["label"].tolist() == ["ga", "pso", "bs (breeding_ratio=0.5)"]
+    assert (
+        set(chosen.curves["trial_id"]) == set(chosen.champions["trial_id"]) == set(chosen.trials["trial_id"])
+    )
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ({"algoritm": "ga"}, "Did you mean algorithm"),
+        ({"algorithm": ["ga", "cma"]}, "no setting has algorithm=cma. The values here are: ga, pso, bs"),
+        ({"network": "5x1", "layers": 2}, "network and layers together"),
+    ],
+)
+def test_a_filter_that_finds_nothing_says_why(swept, wanted, message):
+    with pytest.raises(UserError, match=message):
+        swept.where(wanted)
+
+
+def test_curves_are_filled_forward_and_early_finishers_stay_in_the_mean(tmp_path):
+    early = {"error": 0, "curve": [[1, 50, 8], [2, 100, 0]]}
+    late = {"error": 2, "curve": [[1, 50, 10], [4, 200, 2], [5, 250, 2]]}
+    invent(tmp_path, *SMALL, "algorithms=[ga]", "generations=5", outcome=listed(ga=[early, late]))
+    curve = load(tmp_path).mean_curves()
+    assert curve["mean"].tolist() == [9, 5, 5, 1, 1]
+    assert curve["evaluations"].tolist() == [50, 100, 150, 200, 250]
+
+
+def test_files_copied_into_a_folder_are_not_counted_twice(copy):
+    for part in list((copy / "trials").glob("*.parquet")):
+        shutil.copy(part, part.with_stem(f"{part.stem}-again"))
+    with pytest.raises(UserError, match="broodswarm merge"):
+        load(copy)
