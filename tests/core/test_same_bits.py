@@ -1,4 +1,4 @@
-"""The digests pin the methods: if one changes, that algorithm's or the pulse's METHOD_VERSION must rise."""
+"""The digests pin the methods: if one changes, that algorithm's or problem's METHOD_VERSION must rise."""
 
 import hashlib
 import json
@@ -10,15 +10,40 @@ import sys
 import pytest
 
 from broodswarm.core.algorithms import bs, ga, pso
+from broodswarm.core.algorithms.pdgp.algorithm import PDGP
+from broodswarm.core.algorithms.pdgp.operators import MUTATIONS
+from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
 from broodswarm.core.networks.layered import LayeredNetwork
+from broodswarm.core.problems.graph_signal import GraphSignalFit
 from broodswarm.core.problems.pulse import PulseSettings, pulse_signal
 from broodswarm.core.problems.signal import SignalFit
+from broodswarm.core.problems.tracker import Tracker, TrackerSettings
 from broodswarm.core.protocols import Budget
 from broodswarm.core.rng import new_stream
 from broodswarm.core.trial import run_trial
+from broodswarm.sweep.trail_files import read_trail
 
-DIGESTS = {"ga": "9526cdde696ef896", "pso": "1d4b22628ce262bb", "bs": "b0974c8f06ed2987"}
+DIGESTS = {
+    "ga": "9526cdde696ef896",
+    "pso": "1d4b22628ce262bb",
+    "bs": "b0974c8f06ed2987",
+    "pdgp": "bea9eee369c63e56",
+}
 TARGETS = {"avx2": ("haswell", "+avx,+avx2,+fma"), "sse": ("x86-64", "+sse2")}
+
+
+def pdgp_digest():
+    tracker = Tracker(TrackerSettings(), read_trail("john_muir"))
+    every_mutation = {f"mutate_{name}": 1 for name in MUTATIONS}
+    digest = hashlib.sha256()
+    for problem, settings in [
+        (tracker, PDGPSettings()),
+        (tracker, PDGPSettings(activations=("threshold", "tanh"))),
+        (GraphSignalFit(pulse_signal(PulseSettings())), PDGPSettings(layers=(9, 9), **every_mutation)),
+    ]:
+        outcome = run_trial(PDGP(settings, problem.space, Budget(100, 30), new_stream(1)), problem, 30)
+        digest.update(json.dumps([outcome.curve, outcome.champion.graph]).encode())
+    return digest.hexdigest()[:16]
 
 
 def digests():
@@ -27,7 +52,7 @@ def digests():
         "pso": (pso.PSO, pso.PSOSettings()),
         "bs": (bs.BreedingSwarms, bs.BSSettings()),
     }
-    found = {}
+    found = {"pdgp": pdgp_digest()}
     for name, (kind, settings) in algorithms.items():
         digest = hashlib.sha256()
         for shape, generations in [((5, 1), 100), ((3, 3), 50), ((4, 5), 10), ((6, 7), 5), ((9, 9), 3)]:

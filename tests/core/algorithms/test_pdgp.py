@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from broodswarm.core.algorithms.pdgp.algorithm import PDGP
+from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
+from broodswarm.core.networks.graph import GraphSpace
+from broodswarm.core.protocols import Budget
+from broodswarm.core.rng import new_stream
+from broodswarm.core.settings import SettingError
+
+SIZE = 2000
+RANKS = np.arange(SIZE, dtype=np.float32)
+
+
+def second_generation(**settings):
+    """After a first in which individual i has the error i."""
+    pdgp = PDGP(PDGPSettings(**settings), GraphSpace(2, 2), Budget(SIZE, 2), new_stream(0))
+    pdgp.tell(RANKS)
+    return pdgp
+
+
+def test_a_parent_is_the_best_of_four():
+    assert second_generation().inherited.mean() / SIZE == pytest.approx(1 / 5, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("settings", "share"),
+    [({}, 1 - 0.3 * 0.95), ({"crossover_rate": 0}, 0.05), ({"mutation_rate": 0, "crossover_rate": 1}, 1)],
+)
+def test_only_changed_children_are_scored(settings, share):
+    assert (second_generation(**settings).ask().cutoffs >= 0).mean() == pytest.approx(share, abs=0.02)
+
+
+def test_elites_and_copies_keep_their_errors_without_being_scored():
+    pdgp = second_generation(elites=3, crossover_rate=1)
+    for _ in range(2):
+        assert pdgp.inherited[:3].tolist() == [0, 1, 2]
+        assert np.flatnonzero(pdgp.ask().cutoffs < 0).tolist() == [0, 1, 2]
+        pdgp.tell(SIZE - RANKS + 5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"layers": (4, 0)}, "layers must be sizes of 1 or more"),
+        ({"layers": (150, 51)}, "at most 200"),
+        ({"activations": ("relu",)}, "activations must be among threshold, sign, tanh"),
+        ({"min_connections": 5, "max_connections": 4}, "max_connections must be 0, or at least"),
+        ({"mutate_random_parent": 0}, "mutation_rate must be 0"),
+        ({"elites": SIZE}, "leaves no room for a child"),
+        ({"layers": (200,)}, "would take over 2 GB"),
+    ],
+)
+def test_impossible_settings_are_refused(settings, message):
+    with pytest.raises(SettingError, match=message):
+        second_generation(**settings)
