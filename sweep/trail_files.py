@@ -18,7 +18,7 @@ _TRAIL, _EMPTY, _START = "#Xx1", ".0", "Ss"
 # Two numbers, unless they could be a grid's first row.
 _SIZE_LINE = re.compile(r"\s*(?![01]\s+[01]\s*$)([0-9]{1,9})\s+([0-9]{1,9})\s*")
 # A 0 or 1 as NumPy and spreadsheets write them, or any one character that is not a separator.
-_GRID_CELL = re.compile(r'[01]\.0+(?:[eE][+-]0+)?|[^\s,;"]')
+_GRID_CELL = re.compile(r'[01](?:\.0+)?(?:[eE][+-]0+)?|[^\s,;"]')
 _BLANK_FIELD = re.compile(r'(?:^|[,;\t])[ "]*[,;\t]')
 
 
