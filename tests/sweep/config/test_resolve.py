@@ -1,0 +1,147 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from broodswarm.sweep.cli import main
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.plan import make_plan
+from tests.sweep.running import config_of, settings_of, write_files
+
+ONE = ("experiment=pulse", "networks=[2x2]")
+
+
+def test_the_default_is_both_papers_in_full(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = config_of()
+    sizes = Counter()
+    for cell in make_plan(config).cells:
+        sizes[cell.setting.algorithm, *vars(cell.setting.budget).values()] += cell.trials
+    assert sizes == {**{(name, 50, 2000): 4000 for name in ("ga", "pso", "bs")}, ("pdgp", 100, 500): 40}
+    assert config.out == Path("results/paper")
+
+
+def test_an_axis_multiplies_only_the_trials_that_use_it():
+    settings = settings_of(*ONE, "bs.breeding_ratio=0.2,0.5,0.2", "pso.social=range(1,4)")
+    assert Counter(one.algorithm for one in settings) == {"ga": 1, "pso": 3, "bs": 2}
+
+
+def test_an_override_replaces_an_axis_in_every_arm_that_uses_it():
+    settings = settings_of("pdgp.activations=[tanh]", "networks=[2x2]", "evaluations=1000")
+    assert [(str(one), one.budget.generations) for one in settings] == [
+        *((f"{name} on pulse 2x2", 20) for name in ("ga", "pso", "bs")),
+        ("pdgp on tracker", 10),
+    ]
+
+
+def test_the_user_hears_of_what_does_not_apply():
+    notes = []
+    config_of("algorithms=[ga]", "bs.breeding_ratio=0.2", note=notes.append)
+    assert "Leaving out ga in one arm, because tracker needs" in notes[0]
+    assert notes[1:] == ["No trial of this sweep uses bs.breeding_ratio."]
+
+
+def test_an_experiment_builds_on_ours_with_variants(tmp_path):
+    experiment = """
+        defaults: [pulse]
+        variants:
+          gentle: {base: bs, breeding_ratio: 0.2}
+        arms:
+          pulse:
+            networks: [2x2]
+            algorithms: [bs, gentle, small]
+        """
+    write_files(
+        tmp_path, {"experiment/mine.yaml": experiment, "algorithm/small.yaml": "base: gentle\npopulation: 9"}
+    )
+
+    def table(*words):
+        return [
+            (one.algorithm, one.params["bs.breeding_ratio"], one.params["bs.social"], one.budget.population)
+            for one in settings_of("experiment=mine", *words, config_dir=tmp_path)
+        ]
+
+    assert table() == [("bs", 0.5, 2, 50), ("gentle", 0.2, 2, 50), ("small", 0.2, 2, 9)]
+    assert table("bs.breeding_ratio=0.6", "bs.social=1", "small.breeding_ratio=0.1") == [
+        ("bs", 0.6, 1, 50),
+        ("gentle", 0.2, 1, 50),
+        ("small", 0.1, 1, 9),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["2024_01", "007", "1e3", "true", "Süd", "a b,c", "x=(1)", "${HOME}", "it's"]
+)
+def test_text_is_taken_as_typed(text):
+    config = config_of(*ONE, f"out={text}", f"cluster.partition={text}")
+    assert (config.out, config.cluster.partition) == (Path(text), text)
+
+
+def test_quotes_and_the_home_folder():
+    config = config_of(*ONE, "out=~/t", "cluster.time='12:00:00'", "cluster.options=[--qos=a,'--x=b,c']")
+    assert config.out == Path.home() / "t"
+    assert (config.cluster.time, config.cluster.options) == ("12:00:00", ["--qos=a", "--x=b,c"])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("trails=3", "unknown key trails. Did you mean trials?"),
+        ("bs.breeding_raito=0.2", "Did you mean bs.breeding_ratio? Allowed: bs.initial_range"),
+        ("breeding_ratio=0.2", "Did you mean bs.breeding_ratio?"),
+        ("cluster.partiton=a", "Did you mean cluster.partition?"),
+        ("networks=[0x3]", "networks: '0x3' is not a network: write layers x nodes, each at least 1"),
+        ("networks=[]", "networks is empty"),
+        ("trials=-1", "trials must be from 1 to 2,000,000, not -1"),
+        ("trials=2.5", "trials must be a whole number"),
+        ("trials=1,2", "trials takes one value"),
+        ("trials", "'trials' is not an override"),
+        ("trials=[1", "cannot parse trials=[1"),
+        ("seed=-1", "seed must be from 0"),
+        ("workers=0", "workers must be at least 1"),
+        ("bs.breeding_ratio=1.5", "bs.breeding_ratio must be from 0 to 1, not 1.5"),
+        ("bs.breeding_ratio=0.5,1", "bs.breeding_ratio = 1.0 leaves no survivor"),
+        ("bs.breeding_ratio=nan", "bs.breeding_ratio must be a number, not nan"),
+        ("bs.breeding_ratio=interval(0,1)", "has no fixed values"),
+        ("bs.breeding_ratio=range(1,0)", "bs.breeding_ratio has no values"),
+        ("algorithms=[ga] bs.breeding_ratio=1.5", "bs.breeding_ratio must be from 0 to 1"),
+        ("population=2", "population must be at least 3, not 2"),
+        ("pulse.target=saw", "pulse.target must be one of raised_cosine, sine, half_sine, square"),
+        ("algorithms=[pos]", "Did you mean pso?"),
+        ("experiment=puls", "Did you mean pulse?"),
+        ("experiment=tracker algorithms=[ga]", "ga cannot run, because tracker needs"),
+        ("cluster=locl", "Did you mean local?"),
+        ("generations=5 evaluations=500", "give generations or evaluations, not both"),
+        ("evaluations=10", "evaluations must be at least the population"),
+        ("trials=1000000", "the limits are 2,000,000 and 200,000"),
+        ("seed=range(0,1000000000000)", "more than 200,000 values"),
+        ("bs.social=range(0,1,0.001) bs.cognitive=range(0,1,0.001)", "the limits are"),
+        ("networks=[100x100]", "the limit is 2,048"),
+        ("networks=[40x40] population=1000", "the limit is 268,435,456"),
+        ("--config-dir absent", "--config-dir absent is not a folder"),
+    ],
+)
+def test_bad_config_is_refused_before_anything_starts(words, message, tmp_path, capsys):
+    assert main(["sweep", "cluster=none", f"out={tmp_path / 'out'}", *words.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("experiment/pulse.yaml", "arms: [{networks: [0x3]}]", "'0x3' is not a network"),
+        ("experiment/pulse.yaml", "arms: [{trails: 3}]", "unknown key trails in experiment/pulse.yaml"),
+        ("experiment/pulse.yaml", "arms: [{trials: 3", "cannot read experiment/pulse.yaml"),
+        ("experiment/pulse.yaml", "trials: 3", "it takes `arms`"),
+        ("experiment/pulse.yaml", "", "needs `arms`"),
+        ("experiment/pulse.yaml", "- 1", "experiment/pulse.yaml"),
+        ("experiment/pulse.yaml", "arms: [{}]", "it needs networks"),
+        ("experiment/pulse.yaml", "arms: [{algorithms: [a]}]\nvariants: {a: {base: a}}", "its own base"),
+        ("experiment/pulse.yaml", "arms: [{algorithms: [a]}]\nvariants: {a: {base: ga, elite: 1}}", "elites"),
+        ("cluster/auto.yaml", "kind: slurm\ntime: 12:00:00", "cluster.time must be text"),
+    ],
+)
+def test_bad_yaml_is_refused(name, text, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        config_of("experiment=pulse", config_dir=write_files(tmp_path, {name: text}))

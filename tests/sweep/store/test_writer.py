@@ -1,0 +1,124 @@
+import json
+import os
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from broodswarm.sweep import recorder
+from broodswarm.sweep.cli import main
+from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.store import lock, writer
+from broodswarm.sweep.store.schema import TABLES
+from tests.sweep.running import TINY, contents, read, sweep, write_files
+
+FEW = (*TINY, "algorithms=[pso]", "trials=1")
+
+
+class PowerCut(BaseException):
+    pass
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Commit after every batch, into small parts."""
+    monkeypatch.setattr(recorder, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(writer, "PART_BYTES", 2000)
+
+
+def test_death_before_any_rename_loses_and_doubles_nothing(eager, tmp_path, monkeypatch):
+    def run(out, renames):
+        def replace(path, target, replace=Path.replace):
+            nonlocal renames
+            if (renames := renames - 1) < 0:
+                path.with_name(".left.tmp").write_bytes(path.read_bytes()[:10])
+                raise PowerCut
+            return replace(path, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", replace)
+            sweep(out, *FEW)
+        return renames
+
+    renames = 100 - run(tmp_path / "whole", 100)
+    assert renames >= 12
+    for allowed in range(renames):
+        with pytest.raises(PowerCut):
+            run(out := tmp_path / str(allowed), allowed)
+        if any(out.glob("trials/*.parquet")):
+            assert set(read(out)["trial_id"]) <= set(read(out, "champions")["trial_id"])
+        assert sweep(out, *FEW) == 0
+        assert contents(out) == contents(tmp_path / "whole")
+        assert not any(any((out / name).glob(".*.tmp")) for name in TABLES)
+
+
+def test_pandas_reads_every_column_throughout_a_run(eager, tmp_path):
+    with writer.open_writer(tmp_path):
+        assert list(read(tmp_path).columns) == TABLES["trials"].names
+    running = threading.Thread(target=sweep, args=(tmp_path, *TINY, "trials=30"))
+    running.start()
+    counts = []
+    while running.is_alive():
+        ids = read(tmp_path)["trial_id"]
+        assert ids.is_unique and ids.isin(read(tmp_path, "curves")["trial_id"]).all()
+        counts.append(len(ids))
+    assert counts == sorted(counts) and len(set(counts)) > 2
+    assert len(read(tmp_path)) == 180 and len(list(tmp_path.glob("trials/*"))) > 2
+
+
+@pytest.mark.offline
+def test_a_full_disk_is_a_clear_error_and_loses_nothing(eager, tmp_path, capsys):
+    """The small disk is mounted in the test's own namespace, and ends with it."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=100k", "tmpfs", disk], check=True)
+    words = (*TINY, "trials=20")
+    assert sweep(disk / "out", *words) == 2
+    assert "No space left on device" in capsys.readouterr().err.splitlines()[-1]
+    assert 0 < len(read(disk / "out")) < 120
+    subprocess.run(["mount", "-o", "remount,size=20m", disk], check=True)
+    assert sweep(disk / "out", *words) == sweep(tmp_path / "unbroken", *words) == 0
+    assert contents(disk / "out") == contents(tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"out/format.json": '{"format_version": 2}'}, "has format version 2, and this release knows only 1"),
+        ({"out/format.json": "{"}, "cannot read"),
+        ({"out/trials/notes.txt": "mine"}, "choose another out"),
+        ({"out": "a file"}, "cannot write"),
+    ],
+)
+def test_a_folder_that_is_not_ours_is_left_alone(files, message, tmp_path, capsys):
+    before = sorted(write_files(tmp_path, files).rglob("*"))
+    assert sweep(tmp_path / "out", *FEW) == 2
+    assert message in capsys.readouterr().err
+    assert main(["status", str(tmp_path / "out")]) == 2
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_damaged_part_is_named_and_no_curve_is_dropped_for_it(tmp_path, capsys):
+    sweep(tmp_path, *FEW)
+    (part,) = tmp_path.glob("trials/*.parquet")
+    os.truncate(part, 100)
+    assert sweep(tmp_path, *FEW) == 2
+    assert f"cannot read {part}" in capsys.readouterr().err
+    assert read(tmp_path, "curves")["trial_id"].nunique() == 2
+
+
+def test_another_host_takes_over_only_from_a_writer_that_fell_silent(tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.05)
+    with writer.open_writer(tmp_path) as first:
+        monkeypatch.setattr(socket, "gethostname", iter(map(str, range(10**6))).__next__)
+        with pytest.raises(UserError, match="another run is writing"):
+            lock.WriterLock(tmp_path)
+
+        first._lock._released.set()  # frozen, with its flock still held
+        first._lock._heart.join()
+        (tmp_path / lock.LOCK_FILE).write_text(json.dumps(["dead", 1, time.time() - 60]))
+        with writer.open_writer(tmp_path), pytest.raises(UserError, match="lost its lock"):
+            first.commit({name: schema.empty_table() for name, schema in TABLES.items()})
