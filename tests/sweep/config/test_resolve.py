@@ -69,6 +69,16 @@ def test_an_experiment_builds_on_ours_with_variants(tmp_path):
     ]
 
 
+def test_the_manuals_experiment(tmp_path):
+    page = (Path(__file__).parents[3] / "docs" / "configuration.md").read_text()
+    write_files(tmp_path, {"experiment/ratios.yaml": page.split("```yaml\n")[1].split("```")[0]})
+    budgets = Counter(
+        (one.algorithm, one.budget.generations)
+        for one in settings_of("experiment=ratios", config_dir=tmp_path)
+    )
+    assert budgets == {("bs", 2000): 4, ("gentle", 2000): 4, ("crowd", 500): 4}
+
+
 @pytest.mark.parametrize(
     "text", ["2024_01", "007", "1e3", "true", "Süd", "a b,c", "x=(1)", "${HOME}", "it's"]
 )
