@@ -16,6 +16,8 @@ def check_placement(config: Config) -> None:
     cluster = config.cluster
     if cluster.kind != "slurm" and (keys := cluster.slurm_keys_given()):
         say(f"Only cluster=slurm uses {', '.join(keys)}.")
+    if cluster.address and cluster.chosen_kind() != "ray":
+        say("Only cluster=ray uses cluster.address.")
     on_login_node = cluster.kind == "auto" and cluster.chosen_kind() == "local" and shutil.which("sbatch")
     if on_login_node and (seconds := make_plan(config).seconds) > LOGIN_NODE_SECONDS:
         raise UserError(

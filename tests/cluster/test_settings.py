@@ -28,7 +28,10 @@ def test_what_auto_chooses(monkeypatch, variables, values, kind):
     ("key", "value"),
     [
         *[("nodes", 0), ("cpus_per_node", -1), ("time", "2h"), ("submit", False)],
-        *[("options", [option]) for option in ("qos=long", "--output=log", "-a 1-9")],
+        *[
+            ("options", [option])
+            for option in ("qos=long", "--output=log", "--out log", "-a 1-9", "-M other")
+        ],
     ],
 )
 def test_a_bad_value_names_its_key(key, value):

@@ -28,6 +28,8 @@ def test_only_a_long_sweep_that_chose_no_place_is_kept_off_a_login_node(check, t
     check("experiment=pulse")
 
 
-def test_slurms_keys_are_not_ignored_silently(check, capsys):
+def test_another_clusters_keys_are_not_ignored_silently(check, capsys):
     check("experiment=dry_run", "cluster.nodes=8")
     assert capsys.readouterr().err == "Only cluster=slurm uses cluster.nodes.\n"
+    check("experiment=dry_run", "cluster=local", "cluster.address=head:6379")
+    assert capsys.readouterr().err == "Only cluster=ray uses cluster.address.\n"
