@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 from unittest.mock import patch
 
@@ -27,11 +27,11 @@ from broodswarm.cluster.cpus import usable_cpus
 from broodswarm.cluster.errors import ClusterError
 from broodswarm.cluster.node import address_towards
 from broodswarm.cluster.ray_pool import RayPool, living_nodes
+from broodswarm.cluster.tether import tethered
 
 LOOPBACK = "127.0.0.1"
 ANSWER_SECONDS = 8
 JOIN_SECONDS = 120
-STOP_SECONDS = 15
 HTTP2_PREFACE, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 
 ONE_THREAD = {
@@ -78,7 +78,7 @@ def allocation(workers: int | None) -> Iterator[RayPool]:
         return
     with _environment(new_token=True), _node("--head-on", _address_among(hosts), "--cpus=0") as head:
         started = _await_start(head)
-        launcher = slurm.on_every_node(len(hosts))
+        launcher = slurm.on_every_node(len(hosts), "ray")
         with (
             _node("--join", started["address"], launcher=launcher) as srun,
             _connected(RayPool(place, workers, head), **started) as pool,
@@ -170,24 +170,8 @@ def _reload_environment() -> None:
     AuthenticationTokenLoader.instance().reset_cache()
 
 
-@contextmanager
-def _node(*arguments: str, launcher: Sequence[str] = ()) -> Iterator[subprocess.Popen[bytes]]:
-    """Run node.py, in a session of its own so that Ctrl-C reaches the driver alone."""
-    process = subprocess.Popen(
-        [*launcher, sys.executable, "-P", "-m", "broodswarm.cluster.node", *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL if launcher else subprocess.PIPE,
-        env=slurm.step_environment() | ONE_THREAD,
-        start_new_session=True,
-    )
-    try:
-        yield process
-    finally:
-        try:
-            process.communicate(timeout=STOP_SECONDS)
-        except subprocess.TimeoutExpired:  # srun waits for a node that has fallen silent
-            process.kill()
-            process.wait()
+def _node(*arguments: str, launcher: Sequence[str] = ()) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    return tethered("broodswarm.cluster.node", *arguments, launcher=launcher, variables=ONE_THREAD)
 
 
 def _await_start(node: subprocess.Popen[bytes]) -> dict[str, str]:

@@ -31,6 +31,8 @@ SBATCH_VARIABLES = {
     "SBATCH_MEM_PER_NODE": "mem",
     "SBATCH_OUTPUT": "output",
 }
+# A user's defaults that would hide our job, or submit it several times.
+UNWANTED_DEFAULTS = ("SQUEUE_", "SCANCEL_", "SBATCH_ARRAY_INX")
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,8 @@ def _further_option(option: str) -> str:
 def submit(script: Path) -> str:
     """The new job's id."""
     given = re.findall(r"^#SBATCH --([\w-]+)=", os.fsdecode(script.read_bytes()), re.MULTILINE)
-    kept = {name: value for name, value in os.environ.items() if SBATCH_VARIABLES.get(name) not in given}
-    answer = _ask("sbatch", "--parsable", str(script), environment=kept)
+    overriding = [name for name, option in SBATCH_VARIABLES.items() if option in given] + ["SBATCH_WAIT"]
+    answer = _ask("sbatch", "--parsable", str(script), without=overriding)
     return answer.split()[-1].partition(";")[0]  # a site's wrapper may print a notice first
 
 
@@ -139,6 +141,10 @@ def requeue(job_id: str) -> None:
     _ask("scontrol", "requeue", job_id)
 
 
+def cancel(job_id: str) -> None:
+    _ask("scancel", job_id)
+
+
 def allocated_hosts() -> list[str]:
     # Slurm is asked, since a step's variables may describe that step alone.
     nodes = _ask("squeue", "--noheader", f"--jobs={os.environ['SLURM_JOB_ID']}", "--format=%N").split()
@@ -147,12 +153,12 @@ def allocated_hosts() -> list[str]:
     return _ask("scontrol", "show", "hostnames", nodes[0]).split()
 
 
-def on_every_node(nodes: int) -> list[str]:
+def on_every_node(nodes: int, name: str) -> list[str]:
     """An srun that gives one task all that the job has on each node, and outlives any of them."""
     # Where tasks are never bound, srun complains even of --cpu-bind=none.
     binds = re.search(r"^TaskPlugin +=.*(affinity|cgroup)", _ask("scontrol", "show", "config"), re.MULTILINE)
     return [
-        *("srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--job-name=ray"),
+        *("srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", f"--job-name={name}"),
         *("--overlap", "--whole", "--mem=0", "--mpi=none", "--export=ALL"),
         *("--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--input=all", "--quiet"),
         *(["--cpu-bind=none"] if binds else []),
@@ -163,7 +169,12 @@ def step_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(TASK_SHAPE)}
 
 
-def _ask(*command: str, environment: dict[str, str] | None = None) -> str:
+def _ask(*command: str, without: Sequence[str] = ()) -> str:
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in without and not name.startswith(UNWANTED_DEFAULTS)
+    }
     try:
         answer = subprocess.run(
             command,

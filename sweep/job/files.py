@@ -8,6 +8,7 @@ from pathlib import Path
 
 from broodswarm.cluster import slurm
 from broodswarm.sweep.store.files import write_atomically
+from broodswarm.sweep.store.reader import ResultFolder
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Job:
         with suppress(OSError, ValueError):
             return int((self.folder / "exit_status").read_text())
         return None
+
+    def count_stored(self) -> int:
+        """The trials in its result folder, whichever run stored them."""
+        return ResultFolder(self.folder.parents[1]).table("trials", ["trial_id"]).num_rows
 
     def save_id(self, job_id: str) -> None:
         write_atomically(self.folder / "id", f"{job_id}\n".encode())

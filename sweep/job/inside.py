@@ -16,7 +16,7 @@ from broodswarm.sweep.config.resolved import Config
 from broodswarm.sweep.console import say
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.job.files import Job
-from broodswarm.sweep.store.reader import ResultFolder
+from broodswarm.sweep.job.sentry import posted_sentries
 
 MARGIN_SECONDS = 60  # to store, stop Ray and requeue in; at most a third of the job's time
 RECHECK_SECONDS = 300
@@ -52,10 +52,11 @@ def run_job(job: Job, job_id: str) -> int:
     job.save_id(job_id)  # the user may have submitted the script by hand
     job.save_exit_status(None)
     config = Config.load(job.config)
-    stored_before = _count_stored(config)
+    stored_before = job.count_stored()
     limit = TimeLimit(job_id)
     try:
-        return sweep_and_summarise(config)
+        with posted_sentries(job, stored_before):
+            return sweep_and_summarise(config)
     except KeyboardInterrupt:
         if not limit.reached:
             return 128 + signal.SIGTERM
@@ -64,17 +65,13 @@ def run_job(job: Job, job_id: str) -> int:
         cause = f"The job cannot go on: {error}."
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Slurm sends it twice, and on a requeue
-    if _count_stored(config) == stored_before:  # another round would end the same way, for ever
+    if job.count_stored() == stored_before:  # another round would end the same way, for ever
         advice = " Raise cluster.time." if limit.reached else ""
         say(f"{cause} It has stored no trial, so it does not requeue.{advice}")
     elif (state := slurm.job_state(job_id)) and state.name == "RUNNING":  # else it is being cancelled
         say(f"{cause} It requeues itself, and will run the rest.")
         slurm.requeue(job_id)
     return 1
-
-
-def _count_stored(config: Config) -> int:
-    return ResultFolder(config.out).table("trials", ["trial_id"]).num_rows
 
 
 def main() -> int:

@@ -19,7 +19,7 @@ def submit(folder, command, **settings):
 
 def show(job_id, field):
     command = ["squeue", "--noheader", "--states=all", f"--jobs={job_id}", f"--Format={field}:"]
-    return subprocess.check_output(command, text=True).strip()
+    return subprocess.check_output([*command, "--partition=main"], text=True).strip()
 
 
 @pytest.mark.slurm_testbed
@@ -27,6 +27,8 @@ def test_every_setting_reaches_slurm_and_text_stays_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("LOADED", raising=False)
     monkeypatch.setenv("SBATCH_ACCOUNT", "the site's default")
+    monkeypatch.setenv("SBATCH_WAIT", "1")
+    monkeypatch.setenv("SQUEUE_PARTITION", "another")
     folder = tmp_path / AWKWARD
     folder.mkdir()
     job = submit(
