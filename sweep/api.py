@@ -27,10 +27,8 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **val
     """
     given: dict[str, Any] = dict(split_overrides(overrides))
     for key, value in values.items():
-        group = value if isinstance(value, Mapping) else None
-        given |= (
-            {key: _plain(value)} if group is None else {f"{key}.{k}": _plain(v) for k, v in group.items()}
-        )
+        group = {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, Mapping) else {key: value}
+        given |= _plain(group)
     config = resolve(given, None if config_dir is None else Path(config_dir).expanduser(), say)
     if needs_job(config):
         if status := run_as_job(config):
@@ -53,4 +51,6 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -12,6 +12,7 @@ GRAPH_COST = 2.0
 GRAPH_GENES = 500
 SETUP_SECONDS = 0.001
 POPULATION_COPIES = 6  # positions, velocities and own bests, each old and new
+WORKER_BYTES = 200 * 10**6  # Python, Numba and Ray
 ROW_BYTES = 1500  # a trial's row and curve, compressed
 
 
@@ -23,7 +24,7 @@ class Cost(NamedTuple):
 
     @property
     def memory_bytes(self) -> int:
-        return 4 * POPULATION_COPIES * self.genes
+        return WORKER_BYTES + 4 * POPULATION_COPIES * self.genes
 
 
 def estimate(setting: Setting, assets: Assets) -> Cost:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from rich import progress
 
-from broodswarm.sweep.console import console, duration
+from broodswarm.sweep.console import console, duration, say
 from broodswarm.sweep.plan import Plan
 
 LINE_SECONDS = 15.0
@@ -50,7 +50,11 @@ class Progress:
             self.say(self._line())
 
     def say(self, text: str) -> None:
-        self._console.print(text)
+        if self._bar.disable:
+            say(text)
+        else:
+            with suppress(OSError):
+                self._console.print(text)  # above the bar
 
     def _line(self) -> str:
         elapsed, share = time.monotonic() - self._started, min(self._done / self._work, 1)

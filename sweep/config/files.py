@@ -1,5 +1,6 @@
 """Hydra's config groups: ours in `conf/`, and the user's in `--config-dir`."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -17,6 +19,8 @@ from broodswarm import conf
 from broodswarm.sweep.errors import UserError, suggestion
 
 OURS = Path(conf.__file__).parent
+ROOT = "broodswarm_groups"
+NOT_DECIMAL = re.compile(r"[-+]?(0+[1-7][0-7]+|[1-9][0-9]*(:[0-5]?[0-9])+)")  # bases 8 and 60
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Groups:
     cluster: Any = None
 
 
-ConfigStore.instance().store(name="broodswarm_groups", node=Groups)
+ConfigStore.instance().store(name=ROOT, node=Groups)
 
 
 class ConfigFiles:
@@ -37,8 +41,10 @@ class ConfigFiles:
         self.config_dir = config_dir and config_dir.absolute()
 
     def names(self, group: str) -> list[str]:
+        """With those of `.yml` files, which Hydra does not see, so that `read` can say so."""
         folders = filter(None, (OURS, self.config_dir))
-        return sorted({file.stem for folder in folders for file in (folder / group).glob("[!.]*.yaml")})
+        files = (file for folder in folders for file in (folder / group).glob("[!.]*"))
+        return sorted({file.stem for file in files if file.suffix in (".yaml", ".yml")})
 
     def read(self, group: str, name: str) -> dict[str, Any]:
         """One option of a group, composed with its `defaults`. The user's file hides ours of that name."""
@@ -47,23 +53,49 @@ class ConfigFiles:
                 f"{group} must be one of {', '.join(names)}, not {name!r}.{suggestion(name, names)} "
                 f"Your own goes in DIR/{group}/NAME.yaml, with --config-dir DIR."
             )
-        overrides = [f"+{group}='{name}'", f"hydra.searchpath=[pkg://{conf.__name__}]"]
-        # The caller may be a Hydra application itself, and Hydra allows only one at a time.
-        callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+        folder, file = self.config_dir or OURS, f"{group}/{name}.yaml"
+        if not (folder / file).exists() and (short := (folder / file).with_suffix(".yml")).exists():
+            raise UserError(f"rename {short} to {name}.yaml: Hydra reads no other ending")
         try:
-            with (
-                initialize_config_dir(str(self.config_dir or OURS), version_base="1.3"),
-                warnings.catch_warnings(),
-            ):
-                warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
-                node = compose("broodswarm_groups", overrides)[group]
+            node = _compose(folder, group, name)
             # In a cluster's set-up lines, ${...} is the shell's.
             content = OmegaConf.to_container(node, resolve=group != "cluster") if node else {}
+        except RecursionError as error:
+            raise UserError(f"{file} includes itself. To build on ours, give yours another name.") from error
+        except UnicodeError as error:
+            raise UserError(f"cannot read {file}: save it, and the files it includes, as UTF-8") from error
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError) as error:
-            raise UserError(f"cannot read {group}/{name}.yaml: {error.__cause__ or error}") from error
-        finally:
-            GlobalHydra.instance().hydra = callers
-        return mapping(content, f"{group}/{name}.yaml")
+            raise UserError(f"cannot read {file}: {error.__cause__ or error}") from error
+        return mapping(content, file)
+
+
+def _compose(folder: Path, group: str, name: str) -> Any:
+    overrides = [f"+{group}='{name}'", f"hydra.searchpath=[pkg://{conf.__name__}]"]
+    # The caller may be a Hydra application itself, and Hydra allows only one at a time.
+    callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    try:
+        with initialize_config_dir(str(folder), version_base="1.3"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
+            loader = GlobalHydra.instance().config_loader()
+            for used in loader.compute_defaults_list(ROOT, overrides, RunMode.RUN).defaults:
+                if (path := folder / f"{used.config_path}.yaml").exists():
+                    _check_text(path)
+            return compose(ROOT, overrides)[group]
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+def _check_text(path: Path) -> None:
+    """Refuse what Hydra would silently read otherwise than it was meant."""
+    text = path.read_text("utf-8-sig")
+    if re.search(r"^#\s*@package\s+_global_", text, re.MULTILINE):
+        raise UserError(f"remove `# @package _global_` from {path}: each file stands for its own group")
+    for token in yaml.scan(text):
+        if isinstance(token, yaml.ScalarToken) and token.plain and NOT_DECIMAL.fullmatch(token.value):
+            raise UserError(
+                f"{path}, line {token.start_mark.line + 1}: YAML reads {token.value} as the number "
+                f"{yaml.safe_load(token.value)}. Put text in quotes, and no 0 in front of a number."
+            )
 
 
 def mapping(content: Any, what: str) -> dict[str, Any]:

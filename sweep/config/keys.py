@@ -1,5 +1,6 @@
 """Config keys come from the fields of dataclasses, which give each its type and default."""
 
+import json
 import math
 import os
 import re
@@ -41,12 +42,17 @@ class Key:
     def axis(self, given: Any) -> list[Any]:
         """The distinct values, cast to the key's type. In YAML and Python, a list of values is an axis."""
         parsed = isinstance(given, str) and self.reading is Reading.HYDRA and self.type is not object
+        if parsed and not isinstance(given, Typed) and re.fullmatch(r"-?\d+(,\d+)+", given):
+            raise UserError(
+                f"{self.name} is {given}, which may be one number or several: write a number with a "
+                f"decimal point and no commas, or an axis as [{given.replace(',', ', ')}]"
+            )
         if isinstance(given, Typed) or parsed:
             values = self._read(str(given))
         elif not isinstance(given, list):
             values = [given]
         else:
-            is_axis = not self.is_list or (bool(given) and all(isinstance(item, list) for item in given))
+            is_axis = not self.is_list or _depth(given) > max(_depth(self.default), 1)
             values = given if is_axis else [given]
         if not values:
             raise UserError(f"{self.name} has no values")
@@ -87,11 +93,26 @@ class Key:
         if self.options:
             # The settings refuse any other, and list these.
             return next((option for option in self.options if option == str(value).lower()), str(value))
+        if self.type is object and not _is_json(value):
+            raise UserError(f"{self.name} must be a number, text, a list, or a dict with text keys, not {value!r}")
         if type(value) is self.type or self.type is object:
             return value
         if self.type is str and type(value) in (int, float, bool):
             raise UserError(f"{self.name} must be text, and was read as {value!r}: put it in quotes")
         raise UserError(f"{self.name} must be {TYPE_NAMES[self.type]}, not {value!r}")
+
+
+def _depth(value: Any) -> int:
+    """How many lists lie within each other."""
+    return 1 + min(map(_depth, value), default=0) if isinstance(value, list) else 0
+
+
+def _is_json(value: Any) -> bool:
+    """Whether it can be stored in `params`, and come back the same."""
+    try:
+        return bool(json.loads(json.dumps(value, sort_keys=True)) == value)
+    except (TypeError, ValueError):
+        return False
 
 
 def keys_of(schema: type, prefix: str = "", path_key: str | None = None) -> dict[str, Key]:

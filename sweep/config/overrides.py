@@ -22,6 +22,8 @@ def split_overrides(words: Iterable[str]) -> dict[str, Typed]:
     """As in Hydra, the last value of a key wins. `+key=` is `key=`, since every key exists already."""
     overrides = {}
     for word in words:
+        if not isinstance(word, str):
+            raise UserError(f"{word!r} is not an override: give each as text of its own, key=value")
         key, equals, text = word.partition("=")
         if not equals or not key.strip("+ "):
             raise UserError(f"{word!r} is not an override: write key=value, with no spaces outside quotes")
@@ -54,6 +56,8 @@ def parse_axis(key: str, text: str) -> list[Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
     return value.text if isinstance(value, QuotedString) else value
 
 

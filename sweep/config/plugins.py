@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from broodswarm.sweep.config.keys import Key
+from broodswarm.sweep.config.keys import Key, Reading
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.plugins.source import Source, installed_source, own_source
 from broodswarm.sweep.plugins.target import SUPPLIED, PluginError, Target
@@ -36,7 +36,8 @@ def keys_for(name: str, values: dict[str, Any]) -> dict[str, Key]:
         if isinstance(value, dict) and TARGET in value:
             raise UserError(f"{short} has a {TARGET} of its own: build that object in your code")
         kind = int if short == "size" else type(value) if type(value) in (float, bool) else object
-        key = Key(f"{name}.{short}", None, kind, is_list=isinstance(value, list), optional=short != "size")
+        reading = Reading.PATHS if isinstance(value, str) else Reading.HYDRA
+        key = Key(f"{name}.{short}", None, kind, isinstance(value, list), short != "size", reading)
         keys[key.name] = Key(**vars(key) | {"default": key.cast(value)})
     return keys
 

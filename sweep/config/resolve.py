@@ -59,9 +59,12 @@ def _experiment(files: ConfigFiles, name: str, overrides: Mapping[str, Any]) -> 
 def _arms(name: str, experiment: dict[str, Any]) -> list[dict[str, Any]]:
     """Hydra merges mappings but replaces lists, so arms may have names, for other files to build on."""
     for key in experiment.keys() - {"arms", "variants"}:
-        raise UserError(f"experiment/{name}.yaml has the key {key}: it takes `arms`, a list, and `variants`")
+        advice = "on the command line" if key in RUN_KEYS else "in an arm"
+        raise UserError(
+            f"experiment/{name}.yaml has the key {key}: it takes `arms` and `variants`. Set others {advice}."
+        )
     listed = experiment.get("arms")
-    listed = list(listed.values()) if isinstance(listed, dict) else listed
+    listed = [arm for arm in listed.values() if arm is not None] if isinstance(listed, dict) else listed
     if not listed or not isinstance(listed, list):
         raise UserError(f"experiment/{name}.yaml needs `arms`, a list")
     return [with_budget({}, flatten(mapping(arm, f"each arm of experiment/{name}.yaml"))) for arm in listed]

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import socket
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -24,6 +25,8 @@ class Target:
     def __init__(self, name: str, source: Source) -> None:
         self.name = name
         self._importer = _importers.setdefault((source.digest, *source.paths.values()), Importer(source))
+        if self._importer in sys.meta_path:
+            raise PluginError('its module starts a sweep itself: put that under `if __name__ == "__main__":`')
         with self.running(f"importing {name}"):
             self.object: Callable[..., Any] = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
         if not source.paths and installed_source(name).digest != source.digest:

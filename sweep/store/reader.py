@@ -65,16 +65,19 @@ class ResultFolder:
         return sorted(runs, key=lambda run: run.started)
 
     def planned(self, run: Run | None = None) -> pa.Table:
-        """A row for each setting and seed, with the most `trials` that any run, or this one, asked for."""
-        paths = (one.folder(self.path) / "plan.parquet" for one in ([run] if run else self.runs()))
-        plans = pa.concat_tables([PLAN.empty_table(), *(read_part(p, PLAN) for p in paths if p.exists())])
+        """A row for each setting and seed, with the most `trials` that any run, or this one, asked for.
+
+        A method version that a later run replaced is left out: no sweep will run the rest of it.
+        """
+        plans = self._plans([run] if run else self.runs())
+        plans = plans.filter(pc.invert(pc.is_in(plans["setting_id"], _replaced(plans))))
         keys = ["setting_id", "seed"]
         others = [(name, "max" if name == "trials" else "last") for name in PLAN.names if name not in keys]
         merged = plans.group_by(keys, use_threads=False).aggregate(others)
         return merged.rename_columns({f"{name}_{how}": name for name, how in others}).select(PLAN.names)
 
     def failures(self) -> list[dict[str, Any]]:
-        """The latest failure of each trial that is still not stored.
+        """The latest failure of each trial that is still planned and not stored.
 
         Each has run_id, trial_id, setting_id, problem, network, algorithm, seed, trial, params (JSON
         text), message and traceback.
@@ -86,8 +89,24 @@ class ResultFolder:
                     with suppress(ValueError):  # the last line of a killed run
                         failure = json.loads(line)
                         latest[failure["trial_id"]] = failure
-        stored = set(self.table("trials", ["trial_id"])["trial_id"].to_pylist()) if latest else set()
-        return [failure for trial_id, failure in latest.items() if trial_id not in stored]
+        if not latest:
+            return []
+        stored = set(self.table("trials", ["trial_id"])["trial_id"].to_pylist())
+        replaced = set(_replaced(self._plans(self.runs())).to_pylist())
+        return [f for f in latest.values() if f["trial_id"] not in stored and f["setting_id"] not in replaced]
+
+    def _plans(self, runs: list[Run]) -> pa.Table:
+        paths = (run.folder(self.path) / "plan.parquet" for run in runs)
+        return pa.concat_tables([PLAN.empty_table(), *(read_part(p, PLAN) for p in paths if p.exists())])
+
+
+def _replaced(plans: pa.Table) -> pa.Array:
+    """The settings whose problem and algorithm come again further down, with another method version."""
+    columns = (plans[name].to_pylist() for name in ("problem", "algorithm", "method_version", "setting_id"))
+    rows = list(zip(*columns, strict=True))
+    latest = {(problem, algorithm): version for problem, algorithm, version, _ in rows}
+    ids = {setting for problem, algorithm, version, setting in rows if latest[problem, algorithm] != version}
+    return pa.array(ids, pa.string())
 
 
 def _read_json(path: Path) -> dict[str, Any]:

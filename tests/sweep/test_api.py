@@ -25,6 +25,8 @@ def test_keywords_and_text_run_the_same_trials_as_the_command(tmp_path):
 def test_bad_config_raises_and_writes_nothing(tmp_path):
     with pytest.raises(broodswarm.UserError, match="Did you mean trials"):
         broodswarm.run(trails=3, out=tmp_path / "out")
+    with pytest.raises(broodswarm.UserError, match="as text of its own"):
+        broodswarm.run(["trials=3"], out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

@@ -149,9 +149,39 @@ def test_bad_config_is_refused_before_anything_starts(words, message, tmp_path, 
         ("experiment/pulse.yaml", "arms: [{}]", "it needs networks"),
         ("experiment/pulse.yaml", "arms: [{algorithms: [a]}]\nvariants: {a: {base: a}}", "its own base"),
         ("experiment/pulse.yaml", "arms: [{algorithms: [a]}]\nvariants: {a: {base: ga, elite: 1}}", "elites"),
-        ("cluster/auto.yaml", "kind: slurm\ntime: 12:00:00", "cluster.time must be text"),
+        ("cluster/auto.yaml", "kind: slurm\ntime: 12:00:00", "line 2: YAML reads 12:00:00 as the number 43200"),
+        ("cluster/auto.yaml", "kind: slurm\ntime: 90", "cluster.time must be text"),
+        ("experiment/pulse.yaml", "arms: [{population: 050}]", "YAML reads 050 as the number 40"),
+        ("experiment/pulse.yaml", "arms:\n- networks: 2x1\n  generations: 1,500", "one number or several"),
+        ("experiment/pulse.yaml", "arms:\n- networks: 2x1\n  bs.social: 1,5", "one number or several"),
+        ("experiment/pulse.yaml", "defaults: [pulse]", "includes itself"),
+        ("experiment/pulse.yaml", "# @package _global_\narms: [{}]", "remove `# @package _global_`"),
+        ("experiment/pulse.yaml", "out: here", "on the command line"),
+        ("experiment/pulse.yml", "arms: [{}]", "rename .*pulse.yml to pulse.yaml"),
     ],
 )
 def test_bad_yaml_is_refused(name, text, message, tmp_path):
     with pytest.raises(UserError, match=message):
         config_of("experiment=pulse", config_dir=write_files(tmp_path, {name: text}))
+
+
+def test_an_included_file_is_checked_too(tmp_path):
+    write_files(tmp_path, {"experiment/pulse.yaml": "arms: {pulse: {population: 050}}"})
+    with pytest.raises(UserError, match=r"pulse\.yaml, line 1: YAML reads 050"):
+        config_of("experiment=paper", config_dir=tmp_path)
+
+
+def test_yaml_as_windows_saves_it(tmp_path):
+    text = "# Süd\r\narms:\r\n- networks: [2X1]\r\n  evaluations: 1e3\r\n  seed: 07\r\n"
+    file = write_files(tmp_path, {"experiment/mine.yaml": ""}) / "experiment/mine.yaml"
+    file.write_bytes(text.encode("utf-8-sig"))
+    grid = config_of("experiment=mine", config_dir=tmp_path).grids[0]
+    assert (grid.networks, grid.fixed["evaluations"], grid.seeds) == (["2x1"], 1000, [7])
+    file.write_bytes(text.encode("utf-16"))
+    with pytest.raises(UserError, match="as UTF-8"):
+        config_of("experiment=mine", config_dir=tmp_path)
+
+
+def test_null_drops_an_included_arm(tmp_path):
+    write_files(tmp_path, {"experiment/mine.yaml": "defaults: [paper]\narms: {pulse: null}"})
+    assert {one.problem for one in settings_of("experiment=mine", config_dir=tmp_path)} == {"tracker"}

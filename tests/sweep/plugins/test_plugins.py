@@ -6,6 +6,8 @@ import textwrap
 import numpy as np
 import pytest
 
+import broodswarm
+from broodswarm.sweep.cli import main
 from broodswarm.sweep.config.resolved import Config
 from broodswarm.sweep.driver import run_sweep
 from broodswarm.sweep.errors import UserError
@@ -213,6 +215,10 @@ def test_nan_never_wins_and_the_first_best_is_never_lost(bad, mine, tmp_path):
         ({"searches/shapes.py": "def of(:"}, r"shapes.py, line 1"),
         ({"searches/shapes.py": "\nimport not_installed"}, r"'not_installed'"),
         ({"searches/shapes.py": "\n1 / 0"}, r"shapes.py, line 2"),
+        (
+            {"bowls.py": "import broodswarm\nbroodswarm.run(problem='bowl', config_dir=__file__[:-9])"},
+            "its module starts a sweep itself",
+        ),
         ({"problem/bowl.yaml": "_target_: bowls.bowl\ncentre: 0"}, "needs `size`"),
         ({"problem/bowl.yaml": "_target_: bowls.bowl\ncentre: 0\nsize: 0"}, "bowl.size must be at least 1"),
     ],
@@ -221,3 +227,44 @@ def test_what_cannot_run_is_refused_before_any_trial(files, message, mine):
     with pytest.raises(UserError) as refusal:
         config_of(*ON_BOWL, config_dir=write_files(mine, files))
     assert message in str(refusal.value)
+
+
+@pytest.fixture
+def any_keys(mine):
+    keys = "_target_: bowls.bowl\nsize: 2\nfile: a.csv\nbounds: [[0, 1]]\noptions: {a: b}"
+    return write_files(mine, {"bowls.py": "def bowl(x, **keys): pass", "problem/bowl.yaml": keys})
+
+
+@pytest.mark.parametrize(
+    ("word", "values"),
+    [
+        ("bowl.file=2024_01", ["2024_01"]),
+        ("bowl.file=~/Süd.csv,b.csv", ["~/Süd.csv", "b.csv"]),
+        ("bowl.bounds=[[0,2],[1,3]]", [[[0, 2], [1, 3]]]),
+        ("bowl.options={a:'c d'}", [{"a": "c d"}]),
+    ],
+)
+def test_a_users_keys_arrive_as_they_were_meant(word, values, any_keys):
+    settings = settings_of("problem=bowl", "algorithms=[ga]", word, config_dir=any_keys)
+    assert [json.loads(one.params_json)[word.partition("=")[0]] for one in settings] == values
+
+
+@pytest.mark.parametrize(("bounds", "count"), [([[0, 2], [1, 3]], 1), ([[[0, 2]], [[1, 3]]], 2)])
+def test_an_axis_is_one_list_deeper_than_the_files_value(bounds, count, any_keys):
+    write_files(any_keys, {"experiment/bowl.yaml": f"arms: [{{bowl.bounds: {bounds}}}]"})
+    assert len(settings_of("problem=bowl", "algorithms=[ga]", config_dir=any_keys)) == count
+
+
+def test_a_value_that_cannot_be_stored_is_refused(any_keys):
+    with pytest.raises(UserError, match=r"bowl\.options must be a number, text"):
+        broodswarm.run(problem="bowl", bowl={"options": {"a": print}}, config_dir=any_keys)
+
+
+def test_mended_code_leaves_no_failed_or_missing_trial_behind(mine, tmp_path, capsys):
+    for scaled, row in (("1 / 0", ["2", "0", "2", "2"]), ("x", ["2", "2", "0", "0"])):
+        write_files(mine, {"scaling.py": f"def scale(x, by): return {scaled}"})
+        sweep(tmp_path / "out", "--config-dir", mine, *ON_PULSE)
+        main(["status", str(tmp_path / "out")])
+        assert ["total", *row] in [line.split() for line in capsys.readouterr().out.splitlines()]
+    settings = broodswarm.load(tmp_path / "out").settings
+    assert settings[["trials", "failed", "missing"]].to_numpy().tolist() == [[2, 0, 0]]
