@@ -15,6 +15,7 @@ from broodswarm.sweep.assets import Assets
 from broodswarm.sweep.spec import Setting, Trial
 
 LOCK_SECONDS = 180  # then its holder may be on a dead node, and compiling twice only costs time
+MOST_KERNELS = 50
 
 _warm: set[Path] = set()
 
@@ -40,8 +41,17 @@ def warm_up(setting: Setting, assets: Assets) -> None:
                 stack.close()
         # Whatever fails here fails in the real trial too, which reports it.
         with suppress(Exception):
+            if _compile(setting, assets):
+                marker.touch()
+
+
+def _compile(setting: Setting, assets: Assets) -> bool:
+    """Whether all was cached. On a full disk Numba raises once for each kernel, but keeps it in memory."""
+    for attempt in range(MOST_KERNELS):
+        with suppress(OSError):
             _run_tiny(setting, assets)
-            marker.touch()
+            return attempt == 0
+    return False
 
 
 def _marker(setting: Setting) -> Path:

@@ -94,7 +94,9 @@ class Key:
             # The settings refuse any other, and list these.
             return next((option for option in self.options if option == str(value).lower()), str(value))
         if self.type is object and not _is_json(value):
-            raise UserError(f"{self.name} must be a number, text, a list, or a dict with text keys, not {value!r}")
+            raise UserError(
+                f"{self.name} must be a number, text, a list, or a dict with text keys, not {value!r}"
+            )
         if type(value) is self.type or self.type is object:
             return value
         if self.type is str and type(value) in (int, float, bool):

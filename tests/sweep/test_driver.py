@@ -1,10 +1,12 @@
 import json
+import os
+from contextlib import redirect_stderr, suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from broodswarm.sweep import batches, build, driver
+from broodswarm.sweep import batches, build, driver, progress
 from broodswarm.sweep.catalog import ALGORITHMS
 from broodswarm.sweep.cli import main
 from broodswarm.sweep.store.reader import ResultFolder
@@ -130,3 +132,20 @@ def test_plan_counts_the_stored_trials_and_writes_nothing(unbroken, tmp_path, ca
         assert lines[-2].split()[:5] == ["total", "8", "40", str(stored), str(40 - stored)]
         assert "  bs.breeding_ratio=0.5" in lines
     assert not (tmp_path / "new").exists()
+
+
+def test_a_terminal_shows_a_progress_bar(tmp_path, monkeypatch, capsys):
+    for name, value in {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    assert sweep(tmp_path, *TINY) == 0
+    said = capsys.readouterr().err
+    assert "━" in said and "100%  18 of 18 trials" in said
+
+
+def test_a_closed_log_does_not_stop_the_sweep(tmp_path, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    monkeypatch.setattr(progress, "LINE_SECONDS", 0)
+    with suppress(BrokenPipeError), open(writing, "w") as log, redirect_stderr(log):
+        sweep(tmp_path, *TINY)
+    assert len(read(tmp_path)) == 18
