@@ -11,12 +11,17 @@ from typing import Any
 
 import pandas as pd
 
+from broodswarm.core.problems.pulse import PulseSettings
 from broodswarm.sweep.catalog import PROBLEMS
 from broodswarm.sweep.spec import Setting
 
 Values = dict[str, Any]
 
-_FIRST = ["pulse", "tracker", "series", "ga", "pso", "bs"]
+_FIRST = {
+    "problem": ["pulse", "tracker", "series"],
+    "algorithm": ["ga", "pso", "bs"],
+    "pulse.target": [PulseSettings().target],
+}
 
 
 def as_cell(value: Any) -> Any:
@@ -83,9 +88,11 @@ def _task_values(settings: Sequence[Setting]) -> list[Values]:
 
 
 def _sort_key(column: pd.Series) -> pd.Series:
-    if column.name in ("problem", "algorithm"):
-        return column.map(lambda name: str(_FIRST.index(name)) if name in _FIRST else f"_{name}")
-    return column if pd.api.types.is_numeric_dtype(column) else column.astype(str)
+    if first := _FIRST.get(str(column.name)):
+        return column.map(lambda name: str(first.index(name)) if name in first else f"_{name}")
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    return column.astype(str).str.removesuffix("]")  # so that [a] comes before [a,b]
 
 
 def name_settings(settings: Mapping[str, Setting]) -> tuple[pd.DataFrame, list[str]]:
@@ -116,5 +123,7 @@ def name_settings(settings: Mapping[str, Setting]) -> tuple[pd.DataFrame, list[s
     # Whatever else may part two settings, such as a key that only one of them has, they never share a name.
     twins = table.duplicated(["task", "network", "label"], keep=False)
     table.loc[twins, "label"] += " #" + table.loc[twins, "setting_id"].str[:6]
-    order = ["problem", "task", "layers", "nodes", "algorithm", *swept, "budget", "label"]
+    of_tasks = [key for key in swept if key.partition(".")[0] in {*problems, "network"}]
+    of_algorithms = [key for key in swept if key not in of_tasks]
+    order = ["problem", *of_tasks, "task", "layers", "nodes", "algorithm", *of_algorithms, "budget", "label"]
     return table.sort_values(order, key=_sort_key, ignore_index=True), swept

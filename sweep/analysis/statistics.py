@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
+from broodswarm.sweep.errors import UserError
+
 Sample = NDArray[np.float64]
 
 ALPHA = 0.05
 RESAMPLES = 2000
+MOST_PAIRS = 20_000  # they grow as the square of the settings; the papers have 241
 
 A_BETTER = "a better"
 B_BETTER = "b better"
@@ -130,7 +133,10 @@ def _rivals(settings: pd.DataFrame) -> Iterator[tuple[Any, Any]]:
 
 def compare(settings: pd.DataFrame, samples: Mapping[str, Sample]) -> pd.DataFrame:
     """Holm's family is all the pairs of a task that have trials on both sides."""
-    rows = [_compare_pair(a, b, samples) for a, b in _rivals(settings)]
+    rivals = list(islice(_rivals(settings), MOST_PAIRS + 1))
+    if len(rivals) > MOST_PAIRS:
+        raise UserError(f"these settings make over {MOST_PAIRS:,} pairs: choose fewer with a filter")
+    rows = [_compare_pair(a, b, samples) for a, b in rivals]
     pairs = pd.DataFrame(rows, columns=_COMPARISON).astype({"u_p": float, "equal_budget": bool})
     families = pairs.dropna(subset="u_p").groupby("task")["u_p"]
     pairs["holm_p"] = families.transform(lambda p_values: holm(p_values.to_numpy()))

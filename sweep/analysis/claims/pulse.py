@@ -119,7 +119,7 @@ def _stays_level(statistic: str, most_nodes: int, results: Results) -> Finding:
     )
     levels = ", ".join(f"{value:.2f}" for value in thirds["bs"])
     spreads = ", ".join(f"{name.upper()} {spread[name]:.2f}" for name in ("bs", "pso", "ga"))
-    return Finding(f"{levels}; spread: {spreads}; level is {allowed:.2f}", verdict, gaps)
+    return Finding(f"by band: {levels}; spread: {spreads}; the limit is {allowed:.2f}", verdict, gaps)
 
 
 def _pso_has_the_lowest_worst(results: Results) -> Finding:
@@ -172,7 +172,8 @@ _SHARE = (
 _BEATS = f"A win is a two-sided Welch t-test with p < 0.05, uncorrected. {_SHARE}"
 _LEVEL = (
     "The networks are averaged in three equal bands of node count. Holds if the three spread by at most a "
-    "tenth of the error of a flat output; weaker if they spread more, but less than for both GA and PSO."
+    "tenth of the error of the best output that is constant while the input is on; "
+    "weaker if they spread more, but less than for both GA and PSO."
 )
 
 CLAIMS = [
@@ -218,12 +219,13 @@ CLAIMS = [
         "BS improves fastest late",
         "on 5x1, 6x7, 9x9",
         "Holds if each mean curve falls most in the third or fourth quarter of the run; "
-        "weaker if that is so only with the first quarter left out.",
+        "weaker if that is so only without the first quarter, which has the fall from random weights.",
         _bs_improves_late,
     ),
     Claim(
         "On 9x9 the GA finds nothing periodic",
         "none found",
+        "Periodic is read as in the target's rhythm. "
         "Holds if the target explains under half the variance of its best output, over steps 30 to 90.",
         _ga_is_not_periodic,
     ),

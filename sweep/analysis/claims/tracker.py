@@ -67,8 +67,9 @@ def _mean(results: Results) -> Finding:
 
 def _spread(results: Results) -> Finding:
     own, gaps = _runs(results, THRESHOLD)
-    sd = own.trials["cleared"].std()
-    return Finding(f"{sd:.1f}", HOLDS if SD / 1.5 <= sd <= SD * 1.5 else FAILS, gaps)
+    sd, fewest, most = own.trials["cleared"].agg(["std", "min", "max"])
+    ours = f"{sd:.1f}, with {fewest:.0f} to {most:.0f} cells"
+    return Finding(ours, HOLDS if SD / 1.5 <= sd <= SD * 1.5 else FAILS, gaps)
 
 
 def _finishers(trials: pd.DataFrame, last_step: int, papers: int) -> tuple[pd.DataFrame, float]:
@@ -132,7 +133,12 @@ CLAIMS = [
         "stronger if ours is significantly higher.",
         _mean,
     ),
-    Claim("Its standard deviation", "6.4", "Holds if ours is within a factor of 1.5.", _spread),
+    Claim(
+        "Its standard deviation",
+        "6.4",
+        "Holds if ours is within a factor of 1.5. In 20 runs, one or two that stall can decide this.",
+        _spread,
+    ),
     Claim(
         "Runs that clear the trail in under 286 steps", "60% of 20 runs", _FISHER, partial(_share, 285, 12)
     ),

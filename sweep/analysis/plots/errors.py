@@ -76,7 +76,8 @@ def distributions(
     trials = measured(results, metric).fillna({"network": ""})
     if trials.empty:
         raise UserError(f"no trial here has a {metric}")
-    networks = list(results.settings["network"].fillna("").unique())
+    by_size = (results.settings["layers"] * results.settings["nodes"]).sort_values(kind="stable").index
+    networks = list(results.settings.loc[by_size, "network"].fillna("").unique())
     rivals = list(results.settings["label"].unique())
     width = 0.8 / len(rivals)
     jitter = np.random.default_rng(0)
@@ -105,7 +106,7 @@ def distributions(
     entries += [(ax.axhline(level, linewidth=1.2, **look), name) for name, (level, look) in levels.items()]
     style.legend(ax, entries)
     style.fit_error_scale(ax, [*trials[metric], *(level for level, _ in levels.values())])
-    x = "Network (layers x nodes)" if any(networks) else "Algorithm"
+    x = "Network (layers x nodes)" if any(networks) else "Algorithms, in the legend's order"
     y = "Final error" if metric == "error" else metric.replace("_", " ").capitalize()
     return style.finish(ax, x, y, title(results))
 
@@ -170,12 +171,14 @@ def parameter(results: Results, key: str, ax: Axes) -> Axes:
     )
     looks = styles(results)
     entries = []
-    for name, own in cells.sort_values("x").groupby("line", sort=False):
+    for name, own in (cells.sort_values("x") if numeric else cells).groupby("line", sort=False):
         look = looks[own["label"].iloc[0]]
         if own["x"].isna().all():
             entries.append((ax.axhline(own["mean"].iloc[0], color=look["color"], linestyle="--"), name))
         else:
-            entries.append((ax.plot(own["x"], own["mean"], **look, markersize=4)[0], name))
+            joined = look if numeric else look | {"linestyle": ""}  # nothing lies between two words
+            entries.append((ax.plot(own["x"], own["mean"], **joined, markersize=4)[0], name))
             ax.vlines(own["x"], own["mean_low"], own["mean_high"], color=look["color"])
+    ax.margins(x=0.05 if numeric else 0.3)
     style.legend(ax, entries)
     return style.finish(ax, key, "Mean error", title(results))

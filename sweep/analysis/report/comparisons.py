@@ -8,6 +8,7 @@ from broodswarm.sweep.analysis.report.blocks import ABSENT, Block, Notice, Secti
 from broodswarm.sweep.analysis.results import Results, subset
 from broodswarm.sweep.analysis.statistics import A_BETTER, ALPHA, B_BETTER, RESAMPLES
 from broodswarm.sweep.console import count
+from broodswarm.sweep.errors import UserError
 
 _FOLDED_PAST = 20  # rows
 _WINS = {"a": A_BETTER, "b": B_BETTER}
@@ -99,8 +100,19 @@ def _method(pairs: pd.DataFrame) -> str:
 
 
 def _blocks(results: Results, metric: str, prefix: str) -> Iterator[Block]:
-    pairs, ranks = results.comparisons(metric), results.ranks(metric)
     yield _summary(results.summary(metric), prefix)
+    yield from _pairwise(results, metric, prefix)
+    ranks = results.ranks(metric)
+    if len(ranks := ranks[ranks.duplicated("task", keep=False)]):
+        yield _ranks(ranks, prefix)
+
+
+def _pairwise(results: Results, metric: str, prefix: str) -> Iterator[Block]:
+    try:
+        pairs = results.comparisons(metric)
+    except UserError as error:
+        yield Notice([f"The comparisons are left out: {error}."])
+        return
     if pairs.empty:
         yield "No two algorithms share a task and a network, so there is nothing to compare."
         return
@@ -108,10 +120,8 @@ def _blocks(results: Results, metric: str, prefix: str) -> Iterator[Block]:
     if cautions := _cautions(pairs):
         yield Notice(cautions)
     if pairs["network"].nunique() > 1:
-        yield _wins(pairs, prefix)
+        yield _wins(pairs.dropna(subset="network"), prefix)
     yield _pairs(pairs, prefix)
-    if len(ranks := ranks[ranks.duplicated("task", keep=False)]):
-        yield _ranks(ranks, prefix)
 
 
 def statistics(results: Results) -> Iterator[Section]:

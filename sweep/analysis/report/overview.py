@@ -52,6 +52,7 @@ def overview(results: Results) -> Iterator[Section]:
         **{name: (name, "first") for name in ("population", "generations")},
         **{name: (name, "sum") for name in ("trials", "failed", "missing")},
     )
+    contents["networks"] = contents["networks"].astype("Int64").replace(0, pd.NA)
     contents = contents.rename(columns={"label": "algorithm"})
     blocks.append(Table("contents", "What was run.", contents, folded=len(contents) > 20))
     if len(results.failures):

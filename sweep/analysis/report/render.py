@@ -12,6 +12,8 @@ import jinja2
 import matplotlib as mpl
 import matplotlib.figure
 import matplotlib.style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from broodswarm.sweep.analysis.report import comparisons, formats, overview, tasks, verdicts
 from broodswarm.sweep.analysis.report.attachments import Attachments
@@ -34,12 +36,14 @@ _STYLE: Any = ["default", {"pdf.fonttype": 42, "savefig.dpi": 150}]  # journals 
 
 def draw(figure: Figure) -> mpl.figure.Figure:
     """Laid out once, and widened for a long legend, so that its axes keep their size."""
-    canvas = mpl.figure.Figure(figure.inches, layout="constrained")
+    layout = ConstrainedLayoutEngine()
+    canvas = mpl.figure.Figure(figure.inches, layout=layout)
+    FigureCanvasAgg(canvas)  # keeps one renderer, and with it the sizes of texts
     ax = figure.draw(ax=canvas.add_subplot())
     if (legend := ax.get_legend()) and ax.get_aspect() == "auto":
         canvas.set_figwidth(figure.inches[0] + max(legend.get_window_extent().width / canvas.dpi - 1.5, 0))
-    canvas.draw_without_rendering()
-    canvas.draw_without_rendering()  # a legend outside the axes settles on the second pass
+    layout.execute(canvas)
+    layout.execute(canvas)  # a legend outside the axes settles on the second pass
     canvas.set_layout_engine("none")
     return canvas
 

@@ -103,6 +103,7 @@ def _pulse(task: Results) -> Iterator[Block]:
 
 
 def _tracker(task: Results) -> Iterator[Block]:
+    yield "The error is the count of cells left after the scored steps."
     caption = "The cells that each run's best network clears in the scored steps."
     yield Figure("cleared", caption, task.plot.cleared)
     yield Figure(

@@ -75,29 +75,34 @@ def targets(results: Results) -> Iterator[Section]:
     if run <= {claims.DEFAULT_TARGET}:
         return
     title, shared = "Which conclusions depend on the target", claims.shared_by_targets(results)
-    blocks: list[Block] = [Notice([FITTED_TARGET])]
     if shared.trials.empty:
         lack = "The targets here share no network with the paper's other settings, so none is judged."
-        yield Section(title, [*blocks, lack])
+        yield Section(title, [Notice([FITTED_TARGET]), lack])
         return
     table = claims.judge_by_target(shared)
     order = {"index": table["claim"].unique(), "columns": table["target"].unique()}
-    verdicts = table.pivot(index="claim", columns="target", values="verdict").reindex(**order)
-    networks = shared.settings["network"].unique()
-    blocks.append(
-        f"Each target is judged by the same rules, on the same part of the grid: {', '.join(networks)}, "
-        f"with up to {shared.settings['trials'].max()} trials in a cell. A share of the paper's 80 networks "
-        f"is compared with our share of these {len(networks)}, which is a rougher test than the full grid's."
+    verdicts, ours = (
+        table.pivot(index="claim", columns="target", values=name).reindex(**order).rename_axis(columns=None)
+        for name in ("verdict", "ours")
     )
-    if claims.DEFAULT_TARGET not in verdicts:
-        blocks.append("The default target is not here. Merge this folder with one that has it, to compare.")
-    if verdicts.shape[1] > 1:
-        blocks += _conclusions(verdicts)
-    overall = verdicts.rename_axis(index="claim", columns=None).reset_index()
-    by_claim = pd.concat(rows for _, rows in table.groupby("claim", sort=False))
-    figures = by_claim[["claim", "paper", "target", "ours", "verdict"]]
-    blocks += [
-        Table("targets", "The verdict on each target.", overall),
-        Table("targets-figures", "The figures behind them.", by_claim, figures),
+    networks = shared.settings["network"].unique()
+    blocks: list[Block] = [
+        f"Each target is judged by the same rules, on the same part of the grid: {', '.join(networks)}, "
+        f"with up to {shared.settings['trials'].max()} trials in a cell."
     ]
-    yield Section(title, [*blocks, *([] if claims.DEFAULT_TARGET in verdicts else _rules(table))])
+    if len(networks) < len(claims.pulse.GRID):
+        blocks.append(
+            f"A share of the paper's 80 networks is compared with our share of these {len(networks)}. So one "
+            "network can turn a verdict, and the default target's may differ from that on the full grid."
+        )
+    if verdicts.shape[1] > 1:
+        blocks.append(Notice(_conclusions(verdicts)))
+    ours.insert(0, "paper", table.groupby("claim")["paper"].first())
+    blocks += [
+        Table("targets", "The verdict on each target.", verdicts.reset_index()),
+        Table("targets-figures", "The figures behind them.", table, ours.reset_index()),
+    ]
+    if claims.DEFAULT_TARGET not in verdicts:  # otherwise the section before has the caution and the rules
+        lack = "The default target is not here. Merge this folder with one that has it, to compare."
+        blocks = [Notice([FITTED_TARGET, lack]), *blocks, *_rules(table)]
+    yield Section(title, blocks)

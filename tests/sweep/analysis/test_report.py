@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from broodswarm import load
-from broodswarm.sweep.analysis.report import blocks, formats, verdicts
+from broodswarm.sweep.analysis.report import blocks, comparisons, formats, verdicts
 from broodswarm.sweep.store.writer import open_writer
 from tests.sweep.analysis.inventing import FAILED, command, edit, invent, listed, noisy
 
@@ -97,12 +97,30 @@ def test_a_target_axis_says_which_conclusions_depend_on_it(tmp_path):
 
     words = ("experiment=pulse", "networks=[2x2]", "trials=3", "pulse.target=raised_cosine,square")
     (section,) = verdicts.targets(load(invent(tmp_path, *words, outcome=outcome)))
-    lines = dict(block.split(": ", 1) for block in section.blocks if isinstance(block, str))
+    (notice,) = (block for block in section.blocks if isinstance(block, blocks.Notice))
+    lines = dict(line.split(": ", 1) for line in notice.lines)
     assert lines["Depend on the target"].startswith(
         "BS beats PSO; PSO rarely beats BS; BS finds the single best"
     )
     assert lines["Hold on every target here"] == "PSO beats GA; BS beats GA; GA beats neither."
-    assert "fitted choice" in section.blocks[0].lines[0]
+    figures = section.blocks[-1].shown.set_index("claim")
+    assert figures.loc["BS beats PSO"].to_dict() == {
+        "paper": "47 of 80",
+        "raised_cosine": "1 of 1",
+        "square": "0 of 1",
+    }
+
+    (alone,) = verdicts.targets(load(tmp_path).where({"pulse.target": "square"}))
+    assert "fitted choice" in alone.blocks[0].lines[0] and alone.blocks[-1].name == "rules"
+
+
+def test_too_many_pairs_are_left_out_with_a_notice(tmp_path):
+    axis = "bs.breeding_ratio=range(0.1,0.905,0.004)"
+    invent(tmp_path, *ONE_NETWORK, "algorithms=[bs]", "trials=1", axis)
+    (section,) = comparisons.statistics(load(tmp_path))
+    summary, notice, ranks = section.blocks
+    assert len(summary.data) == len(ranks.data) == 202
+    assert "over 20,000 pairs: choose fewer with a filter" in notice.lines[0]
 
 
 def test_a_series_is_shown_beside_its_baselines(tmp_path):

@@ -36,6 +36,13 @@ def test_swept_parameters_become_columns_and_names(swept):
     assert swept.summary()["trials"].tolist() == [2] * 16
 
 
+def test_the_default_target_comes_first_and_numbers_sort_as_numbers(tmp_path):
+    axes = ("pulse.target=half_sine,raised_cosine", "network.slope=10,2")
+    settings = load(invent(tmp_path, *SMALL, "algorithms=[ga]", *axes, outcome=lambda _: None)).settings
+    assert settings["network.slope"].tolist() == [2, 2, 10, 10]
+    assert settings["pulse.target"].tolist() == ["raised_cosine", "half_sine"] * 2
+
+
 def test_only_seeds_are_pooled(tmp_path):
     def run(*words):
         return invent(tmp_path, *SMALL, "algorithms=[ga]", *words)
