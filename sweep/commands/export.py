@@ -2,9 +2,8 @@
 
 import argparse
 import json
-import os
-from pathlib import Path
 
+from broodswarm.sweep.commands.selection import typed_path
 from broodswarm.sweep.console import say
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.export.choice import add_choice_arguments, choose_trial, describe
@@ -19,14 +18,16 @@ MOST_DRIFT = 2e-5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_choice_arguments(parser)
-    parser.add_argument("--out", required=True, metavar="FILE", help="a .json or .onnx file to write")
+    parser.add_argument(
+        "--out", required=True, metavar="FILE", type=typed_path, help="a .json or .onnx file to write"
+    )
     parser.add_argument(
         "--with-state", action="store_true", help="ONNX also takes `state` and gives `next_state`"
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    out = Path(os.path.expanduser(arguments.out))  # noqa: PTH111 (never raises)
+    out = arguments.out
     as_onnx = out.suffix.lower() == ".onnx"
     if not as_onnx and out.suffix.lower() != ".json":
         raise UserError(f"cannot tell the format of {out}: end its name in .json or .onnx")
@@ -41,13 +42,14 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Wrote {describe(stored)} to {out}.")
     if not (drift := model.drift()) <= MOST_DRIFT:
         say(
-            f"Warning: this network is chaotic, or close to it. Other rounding moved its outputs by {drift:.2g} "
-            f"of their scale within {PROBE_STEPS:,} steps, so another runtime may not give the outputs "
-            "that `broodswarm predict` gives."
+            "Warning: this network is chaotic, or close to it. Other rounding moved its outputs by "
+            f"{drift:.2g} of their scale within {PROBE_STEPS:,} steps, so another runtime may not give "
+            "the outputs that `broodswarm predict` gives."
         )
     if as_onnx and (names := model.inputs.too_fine_for_float32() + model.outputs.too_fine_for_float32()):
         say(
             "Warning: the file takes and gives float32, which has too few digits for "
-            f"{', '.join(map(quoted, dict.fromkeys(names)))}. Use JSON, or sweep again on data nearer to 0 ± 1."
+            f"{', '.join(map(quoted, dict.fromkeys(names)))}. "
+            "Use JSON, or sweep again on data nearer to 0 ± 1."
         )
     return 0

@@ -2,10 +2,10 @@
 
 import argparse
 import os
-from pathlib import Path
 
 import numpy as np
 
+from broodswarm.sweep.commands.selection import typed_path
 from broodswarm.sweep.console import count
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.export.choice import add_choice_arguments, choose_trial, describe
@@ -16,12 +16,16 @@ from broodswarm.sweep.series.writing import check_suffix, write_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_choice_arguments(parser)
-    parser.add_argument("file", metavar="FILE", help="a CSV, TSV or Parquet file with the input columns")
-    parser.add_argument("--out", required=True, metavar="FILE", help="a .csv, .tsv or .parquet file to write")
+    parser.add_argument(
+        "file", metavar="FILE", type=typed_path, help="a CSV, TSV or Parquet file with the input columns"
+    )
+    parser.add_argument(
+        "--out", required=True, metavar="FILE", type=typed_path, help="a .csv, .tsv or .parquet file to write"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    file, out = (Path(os.path.expanduser(path)) for path in (arguments.file, arguments.out))  # noqa: PTH111
+    file, out = arguments.file, arguments.out
     check_suffix(out)
     if os.path.realpath(file) == os.path.realpath(out):
         raise UserError(f"--out would overwrite {file}: choose another name")

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,7 +11,7 @@ import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from broodswarm.sweep.errors import UserError
-from broodswarm.sweep.series.names import position_of, positions_of
+from broodswarm.sweep.series.names import folded, position_of, positions_of
 from broodswarm.sweep.series.numbers import is_number
 
 # Tabs come first, so that the decimal commas of a file with one column are not taken for separators.
@@ -42,10 +42,12 @@ class _Header:
         return self.found, sum(bool(name.strip()) and not is_number(name) for name in self.names)
 
 
-def read_delimited(path: Path, wanted: Sequence[str], most_rows: int) -> tuple[pa.Table, list[int], Dialect]:
+def read_delimited(
+    path: Path, wanted: Sequence[str], most_rows: int, check_length: Callable[[int], None]
+) -> tuple[pa.Table, list[int], Dialect]:
     """The cells under the header, each row's number as a spreadsheet shows it, and how the file is written.
 
-    Reading stops one row past `most_rows`.
+    `check_length` gets the count of rows before any is kept. Counting stops one row past `most_rows`.
     """
     # Columns of numbers are not like prose, so no reading is dropped for looking messy.
     readings = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
@@ -55,12 +57,15 @@ def read_delimited(path: Path, wanted: Sequence[str], most_rows: int) -> tuple[p
     lines = io.StringIO(str(text), newline="")
     headers = [header for separator in SEPARATORS if (header := _find_header(lines, separator, wanted))]
     if not headers:
+        if lines.getvalue().strip():
+            raise UserError(f"{path} has no header: name its columns in a row above the numbers.")
         raise UserError(f"{path} is empty.")
     header = max(headers, key=lambda header: header.rank)
     for name in wanted:
         position_of(name, header.names, f"{path}, row {header.row}")
 
-    rows = islice(_data_rows(lines, header, path), most_rows + 1)
+    check_length(sum(1 for _ in islice(_data_rows(lines, header, path), most_rows + 1)))
+    rows = _data_rows(lines, header, path)
     schema = pa.schema([(name, pa.string()) for name in header.names])
     row_numbers: list[int] = []
     batches = []
@@ -84,7 +89,8 @@ def _find_header(lines: io.StringIO, separator: str, wanted: Sequence[str]) -> _
         for number, cells in islice(_rows(lines, separator), HEADER_WITHIN):
             if best and best.found and _holds_data(cells, best.names, wanted):
                 break
-            found = sum(bool(positions_of(name, cells)) for name in wanted)
+            names = {folded(cell) for cell in cells if cell}
+            found = sum(folded(name) in names for name in wanted)
             header = _Header(separator, number, cells, found)
             # A title may repeat a column's name, so of two such rows the lower is the header.
             if header.rank > (best.rank if best else (0, 0)) or (best and found and header.rank == best.rank):

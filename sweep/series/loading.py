@@ -12,7 +12,6 @@ from broodswarm.sweep.series.names import listing, position_of
 from broodswarm.sweep.series.table import read_header, read_table
 
 MOST_COLUMNS = 1000
-MOST_VALUES = 10_000_000
 
 
 def load(path: str, inputs: Sequence[str], targets: Sequence[str], id_column: str) -> Data:
@@ -43,11 +42,6 @@ def load(path: str, inputs: Sequence[str], targets: Sequence[str], id_column: st
     for key, part in ("inputs", read), ("targets", aimed_at):
         if len(set(positions[part])) < len(positions[part]):
             raise UserError(f"series.{key} names a column twice: {', '.join(names[part])}")
-    if values.size > MOST_VALUES:
-        raise UserError(
-            f"{path}: {len(values):,} rows of {len(wanted):,} inputs and targets are "
-            f"{values.size:,} values, and the limit is {MOST_VALUES:,}"
-        )
     values = values + 0.0  # −0 and 0 are the same data
     arrays = {
         "inputs": np.ascontiguousarray(values[:, read]),

@@ -3,15 +3,20 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from broodswarm.sweep.errors import UserError
 
 MOST_LISTED = 40
 
 
+@lru_cache(4096)  # each wanted name meets each of a header
 def folded(name: str) -> str:
-    """A name less what people vary: letter case, spaces, underscores, and how accents are stored."""
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """A name less what people vary: letter case, spaces, underscores, and how accents are stored.
+
+    NumPy's `savetxt` puts "# " before the first name.
+    """
+    return re.sub(r"^# |[\s_]+", "", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def positions_of(name: str, header: Sequence[str]) -> list[int]:

@@ -3,11 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -34,10 +34,13 @@ def write_table(table: Table, added: Mapping[str, Doubles], path: Path) -> None:
     as_parquet = path.suffix.lower() in PARQUET_SUFFIXES
     cells = _with_numbers(table) if as_parquet else table.cells
     for name, values in added.items():
-        taken = {folded(column) for column in cells.column_names}
-        names = [name, *(f"{name}_{number}" for number in range(2, len(taken) + 2))]
-        cells = cells.append_column(next(n for n in names if folded(n) not in taken), pa.array(values))
+        cells = cells.append_column(_free_name(name, cells.column_names), pa.array(values))
     if as_parquet:
+        names: list[str] = []
+        for name in cells.column_names:  # pandas cannot read two columns of one name
+            names.append(_free_name(name, cells.column_names + names) if name in names else name)
+        if names != cells.column_names:
+            cells = cells.rename_columns(names)
         sink = pa.BufferOutputStream()
         pq.write_table(cells, sink)
         write_atomically(path, memoryview(sink.getvalue()))
@@ -45,13 +48,21 @@ def write_table(table: Table, added: Mapping[str, Doubles], path: Path) -> None:
         write_atomically(path, _as_text(cells, table, tabs=path.suffix.lower() == ".tsv"))
 
 
+def _free_name(name: str, header: Sequence[str]) -> str:
+    taken = {folded(column) for column in header}
+    names = [name, *(f"{name}_{number}" for number in range(2, len(taken) + 2))]
+    return next(free for free in names if folded(free) not in taken)
+
+
 def _with_numbers(table: Table) -> pa.Table:
     """A text file's columns of numbers become numbers. Ids such as 007 stay text."""
     cells = table.cells
     for position, name in enumerate(cells.column_names if table.dialect else []):
-        if not pc.any(pc.match_substring_regex(cells.column(position), r"^(0\d+|\d{16,})$")).as_py():
-            with suppress(UserError):
-                cells = cells.set_column(position, name, pa.array(table.numbers_of(position)))
+        text, numbers = cells.column(position), table.numbers_of(position)
+        is_label = pc.any(pc.match_substring_regex(text, r"^(0\d+|\d{16,}|(?i:true|false))$")).as_py()
+        if np.isfinite(numbers).all() and not is_label:
+            whole = pc.all(pc.match_substring_regex(text, r"^-?\d+$")).as_py() and abs(numbers).max() < 1e15
+            cells = cells.set_column(position, name, pa.array(numbers.astype(np.int64) if whole else numbers))
     return cells
 
 

@@ -63,6 +63,16 @@ def test_predict_keeps_the_files_dialect_and_its_text_as_text(trials, tmp_path):
     assert pd.read_parquet(tmp_path / "out.parquet").iloc[0, :4].tolist() == ["007", 50.5, -0.001, "=1+1"]
 
 
+def test_predict_writes_a_table_that_reads_back(trials, tmp_path):
+    (tmp_path / "new.csv").write_text("run;u;v;note;note;;\n1;50;0;2.5;a;;\n1;49;0;3.25;b;;\n")
+    for name in "out.csv", "out.parquet":
+        run("predict", trials["bs"], tmp_path / "new.csv", "--out", tmp_path / name)
+    text, table = pd.read_csv(tmp_path / "out.csv", sep=";"), pd.read_parquet(tmp_path / "out.parquet")
+    assert list(table) == ["run", "u", "v", "note", "note_2", "", "_2", *ADDED]
+    numbers = ["run", "u", "note", *ADDED]
+    pd.testing.assert_frame_equal(text[numbers], table[numbers])
+
+
 def test_the_default_champion_has_the_lowest_training_error(tmp_path):
     frame = plant()
     frame.loc[96:, "y"] = 600 - frame["y"][96:]  # so the better the fit, the worse the test
@@ -91,13 +101,18 @@ def test_an_exported_series_runs_in_the_datas_own_units(trials, tmp_path, algori
     np.testing.assert_allclose(outputs, expected, rtol=0, atol=1e-4)
 
 
-def test_the_pulses_champion_is_exported(tmp_path):
-    (stored,) = sweep(tmp_path / "out", "problem=pulse")
+@pytest.mark.parametrize("algorithm", ["bs", "pdgp", "cma"])
+def test_the_pulses_champion_keeps_its_error_in_predict_and_in_onnx(tmp_path, algorithm):
+    (stored,) = sweep(tmp_path / "out", "problem=pulse", f"algorithms=[{algorithm}]")
+    signal = stored.problem().signal
+    saved(pd.DataFrame({"Input": signal.inputs[:, 0]}), tmp_path / "pulse.csv")
+    run("predict", stored, tmp_path / "pulse.csv", "--out", tmp_path / "out.csv")
     run("export", stored, "--out", tmp_path / "net.onnx")
-    fit = stored.problem()
-    inputs = {"inputs": fit.signal.inputs.astype(np.float32)}
-    (outputs,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, inputs)
-    assert fit.signal.error_float64(outputs) == pytest.approx(stored.row["error"], rel=1e-4)
+    inputs = {"inputs": signal.inputs.astype(np.float32)}
+    (exported,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, inputs)
+    predicted = pd.read_csv(tmp_path / "out.csv")[["output_predicted"]].to_numpy()
+    np.testing.assert_allclose(exported, predicted, rtol=0, atol=1e-4)
+    assert signal.error_float64(predicted) == pytest.approx(stored.row["error"], rel=1e-4)
 
 
 def test_the_trackers_exported_champion_walks_the_same_way(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from broodswarm.sweep.series import loading
+from broodswarm.sweep.series import table
 from broodswarm.sweep.series.example import mackey_glass
 from broodswarm.sweep.series.forecasts import forecasts_of
 from tests.sweep.series.sweeping import TINY, plant, refusal, saved, sweep
@@ -110,7 +110,7 @@ def test_the_example_needs_no_file_and_obeys_its_equation(tmp_path):
         ([], r"series.targets=\[NAME\]. Its columns are 'u', 'v', 'y', 'z'"),
         (["series.targets=[w]"], "no column 'w'. Its columns are 'u', 'v', 'y', 'z'"),
         (["series.targets=[y]", "series.id=run"], "no column 'run'"),
-        (["series.targets=[y,Y]"], "names a column twice"),
+        (["series.targets=[y,Y]", "series.inputs=[u]"], "names a column twice"),
         (["series.targets=[y]", "series.inputs=[u,y]", "series.horizon=0"], "would read its own target"),
         (["series.targets=[y]", "series.horizon=-1"], "series.horizon must be from 0"),
         (["series.targets=[y]", "series.horizon=1,95"], "120 rows: too few to train on"),
@@ -126,7 +126,7 @@ def test_the_example_needs_no_file_and_obeys_its_equation(tmp_path):
     ],
 )
 def test_a_task_that_cannot_run_is_refused_before_any_work(tmp_path, capsys, monkeypatch, overrides, message):
-    monkeypatch.setattr(loading, "MOST_VALUES", 400)
+    monkeypatch.setattr(table, "MOST_VALUES", 400)
     data = saved(plant(), tmp_path / "data.csv")
     assert re.search(message, refusal(capsys, "sweep", *TINY, f"out={tmp_path / 'out'}", data, *overrides))
     assert not (tmp_path / "out").exists()

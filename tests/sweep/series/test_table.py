@@ -1,6 +1,7 @@
 import datetime
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -34,6 +35,7 @@ SAVED = {
     "names": CLEAN.replace("flow rate,Höhe", " Flow_Rate , HO\u0308HE "),
     "spaces and quotes": CLEAN.replace(",", ", ").replace("40", '"40"'),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "numpy's header": "# " + CLEAN,
     "typographic minus": CLEAN.replace("-", "−"),
     "dates": "date,Höhe,flow rate\n31/01/2024,1200.25,1.5\n1 Feb 2024,3,-1.25e-1\n2024-02-02,40,2\n",
 }
@@ -70,8 +72,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
         ("flow rate;Höhe\n1;1.200\n", "'1.200' could be 1.2 or 1200"),
         ('flow rate,Höhe\n1,"1,200"\n', "'1,200' could be 1200 or 1.2"),
         ("day,flow rate,Höhe\n1,1,2\n2,3,4\nTotal,4,6\n", "row 4.*sums up the others"),
+        ("day,flow rate,Höhe\n1,1,2\n2,3,4\n Mean ,2,3\nn,2,2\n", "row 4, column 'day'.*sums up the others"),
+        ("flow rate\tHöhe\n1\t950\n2\t1.200\n", "row 3, column 'Höhe': '1.200' could be 1.2 or 1200"),
+        ("flow rate;Höhe\n1;950\n2;1,200\n", "'1,200' could be 1200 or 1.2"),
+        (CLEAN.replace("40", "TRUE"), "'TRUE' is not a number"),
+        ("1,2\n3,4\n", "has no header"),
         ("flow rate,Höhe\n" + "1,2\n" * 10 + "10,20\n", "row 12.*sums up the others"),
-        ("day,flow rate,Höhe\n2024-01-02,1,2\n2024-01-01,3,4\n", "column 'day': the dates run backwards"),
         ('flow rate,Höhe,note\n1,2,"a\n3,4,b\n5,6,c\n', "row 2: a quote is left open"),
         ('flow rate,Höhe,note\n1,2,x\n1,2,"a\n3,4,b\n', "row 3: a quote is left open"),
         (CLEAN + CLEAN, "row 5, column 'flow rate': 'flow rate' is not a number"),
@@ -82,6 +88,48 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
 def test_what_is_not_certain_is_refused_by_row_and_column(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("x;y\n1;1,759\n2;1,800\n", [1.759, 1.8]),
+        ("x\ty\n1\t1.759\n2\t1.800\n", [1.759, 1.8]),
+        ("x,y\n1,1.759\n2,2\n", [1.759, 2]),
+        ("x;y\n0,5;1,759\n2;2\n", [1.759, 2]),
+        ("x;y\n0,5;1.200\n2;950\n", [1200, 950]),
+        ("x\ty\n0,5\t1.200\n2\t950\n", [1200, 950]),
+        ('x,y\n0.5,"1,200"\n2,950\n', [1200, 950]),
+        ("x,y\n1,True\n2,FALSE\n", [1, 0]),
+        ("x,y\nnorth,1\nTotal,2\nnorth,3\nTotal,4\n", [1, 2, 3, 4]),
+    ],
+)
+def test_the_rest_of_the_file_settles_what_a_cell_means(tmp_path, content, values):
+    assert read(tmp_path, content, ["y"]).values[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d %H:%M", "%d.%m.%y", "%m/%d/%Y", "%d-%b-%y", "%b %d, %Y", "%Y-%m", "%Y%m%d", "%Y"]
+)
+def test_dates_that_run_backwards_are_refused_in_any_spelling(tmp_path, capsys, spelling):
+    frame = pd.DataFrame({"Date": pd.date_range("2022-12-01", periods=40, freq="11D").strftime(spelling)})
+    frame["y"] = range(40)
+    assert read(tmp_path, frame.to_csv(index=False), ["y"]).values[:, 0].tolist() == list(range(40))
+    assert capsys.readouterr().err == ""
+    with pytest.raises(UserError, match="column 'Date': the dates run backwards"):
+        read(tmp_path, frame[::-1].to_csv(index=False), ["y"])
+
+
+def test_dates_are_judged_within_each_sequence(tmp_path, capsys):
+    def stacked(*days):
+        return "run,day,y\n" + "".join(f"{run},2024-01-{day},1\n" for run in "abc" for day in days)
+
+    read(tmp_path, stacked(21, 22), ["y"], "run")
+    assert capsys.readouterr().err == ""
+    read(tmp_path, stacked(21, 22), ["y"])
+    assert "row 4, column 'day': the date is before that of row 3" in capsys.readouterr().err
+    with pytest.raises(UserError, match="the dates run backwards"):
+        read(tmp_path, stacked(22, 21), ["y"], "run")
 
 
 def test_one_column_keeps_its_decimal_commas_and_its_gaps(tmp_path):
@@ -121,7 +169,12 @@ def test_parquet_of_any_number_type_reads_like_text(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("none.csv", "No such file"), ("text.parquet", "cannot be read"), ("a.xlsx", "as CSV")],
+    [
+        ("none.csv", "No such file"),
+        ("text.parquet", "cannot be read"),
+        ("a.xlsx", "as CSV"),
+        ("a.csv.gz", "Unpack it"),
+    ],
 )
 def test_a_file_that_is_no_table_is_refused(tmp_path, name, message):
     (tmp_path / "text.parquet").write_text(CLEAN)
