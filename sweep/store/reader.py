@@ -49,10 +49,11 @@ class ResultFolder:
 
     def row(self, name: str, trial_id: str) -> dict[str, Any]:
         """A trial's row in `trials` or `champions`."""
-        rows = self.table(name, where=pc.field("trial_id") == trial_id).to_pylist()
-        if not rows:
-            raise UserError(f"{self.path / name} has no trial {trial_id}")
-        return rows[0]
+        schema, own = TABLES[name], pc.field("trial_id") == trial_id
+        for part in list_parts(self.path / name):
+            if len(read_part(part, schema, ["trial_id"], own)):  # spares decoding the other parts' weights
+                return read_part(part, schema, where=own).to_pylist()[0]
+        raise UserError(f"{self.path / name} has no trial {trial_id}")
 
     def runs(self) -> list[Run]:
         """Oldest first."""
