@@ -79,7 +79,7 @@ class WalkDrawing:
 
 
 def _path(walk: Walk, first: int, last: int) -> NDArray:
-    """Rows x and y. Each move is drawn as its two halves, so that one across the torus's edge leaves the map."""
+    """Rows x and y. A move is drawn as two halves, so that one across the torus's edge leaves the map."""
     points = np.column_stack([walk.x, walk.y])[first : last + 1]
     moves = np.diff(points, axis=0).any(axis=1)
     half = np.array(HEADINGS)[walk.heading[first:last][moves]] / 2

@@ -79,11 +79,13 @@ def distributions(
     by_size = (results.settings["layers"] * results.settings["nodes"]).sort_values(kind="stable").index
     networks = list(results.settings.loc[by_size, "network"].fillna("").unique())
     rivals = list(results.settings["label"].unique())
-    width = 0.8 / len(rivals)
+    evolved = set(results.settings.loc[results.settings["network"].isna(), "label"])
+    places = {kind: [label for label in rivals if (label in evolved) == kind] for kind in (False, True)}
+    width = 0.8 / max(map(len, places.values()))
     jitter = np.random.default_rng(0)
     for (network, label), errors in trials.groupby(["network", "label"])[metric]:
-        look = looks[label]
-        x = networks.index(network) + (rivals.index(label) - (len(rivals) - 1) / 2) * width
+        look, row = looks[label], places[label in evolved]
+        x = networks.index(network) + (row.index(label) - (len(row) - 1) / 2) * width
         ax.boxplot(
             errors,
             positions=[x],

@@ -6,9 +6,9 @@ from functools import partial
 import pandas as pd
 
 from broodswarm.sweep.analysis.plots import errors
-from broodswarm.sweep.analysis.plots.series import BASELINES
+from broodswarm.sweep.analysis.plots.series import BASELINES, MOST_STEPS
 from broodswarm.sweep.analysis.report.blocks import WIDE, Block, Figure, Notice, Table, as_text
-from broodswarm.sweep.analysis.results import Results, best_setting, best_trial, has_table, split
+from broodswarm.sweep.analysis.results import Results, best_setting, best_trial, has_table, specs, split
 from broodswarm.sweep.console import count
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.series.forecasts import Forecast, Forecasts, forecasts_of
@@ -57,10 +57,12 @@ def _verdict(task: Results, forecasts: Forecasts) -> list[str]:
 
 
 def blocks(task: Results) -> Iterator[Block]:
+    weight = specs(task)[0].params.get("series.slope_weight")
+    slope = f", plus {weight:g} times the mean square error of the changes" if weight else ""
     yield (
-        "Errors are mean squares, on targets scaled to ±0.5 over the training rows. “Best” means the lowest "
-        "training error: the held-out rows choose nothing. Persistence repeats the last known value, and the "
-        "linear model is least squares on the last rows of inputs."
+        f"Errors are mean squares, on targets scaled to ±0.5 over the training rows{slope}. “Best” means the "
+        "lowest training error: the held-out rows choose nothing. Persistence repeats the last known value, "
+        "and the linear model is least squares on the last rows of inputs."
     )
     levels = {}
     try:
@@ -70,7 +72,7 @@ def blocks(task: Results) -> Iterator[Block]:
             yield Notice(_verdict(task, forecasts))
             yield _table(task, forecasts)
             for name in forecasts.names[:MOST_TARGETS]:
-                caption = f"Forecasts of {name}, in its own units."
+                caption = f"Forecasts of {name}, in its own units, on up to {MOST_STEPS} rows."
                 yield Figure(f"forecast-{name}", caption, partial(task.plot.forecast, name), WIDE)
     except UserError as error:
         yield Notice([f"The forecasts are left out: {error}."])

@@ -48,6 +48,7 @@ def _across_networks(task: Results) -> Iterator[Block]:
             "The algorithm with the lowest mean error. "
             "In full colour, it beats each of the others by the t-test, uncorrected."
         )
+        caption += " Evolved topologies are left out." * (len(cells) < len(task.settings))
         yield Figure("winners", caption, task.plot.winners)
 
 

@@ -48,6 +48,14 @@ def test_the_map_marks_the_winner_and_whether_it_is_clear(tmp_path, ax):
     assert marks == {(1, 0): ("ga", "bold"), (0, 1): ("bs", "normal"), (1, 1): ("tie", "normal")}
 
 
+def test_distributions_run_from_small_networks_to_evolved_ones(tmp_path, ax):
+    invent(tmp_path, "experiment=pulse", "networks=[3x3,5x1]", "algorithms=[ga,bs,pdgp]", "trials=2")
+    load(tmp_path).plot.distributions(ax=ax)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["5x1", "3x3", "evolved"]
+    centres = sorted(box.get_path().get_extents().intervalx.mean() for box in ax.patches)
+    assert centres == pytest.approx([-0.2, 0.2, 0.8, 1.2, 2])
+
+
 def test_finishing_counts_the_runs_that_never_do(tmp_path, ax):
     runs = [{"error": 5, "finish_step": step} for step in (210, 300, None, None)]
     invent(tmp_path, "experiment=tracker", "pdgp.activations=[tanh]", "trials=4", outcome=listed(pdgp=runs))
