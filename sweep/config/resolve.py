@@ -143,6 +143,8 @@ def _check_unused(
         used |= {"networks", *arms.NETWORK_KEYS} if grid.networks != [None] else set()
     keys = _all_keys(definitions)
     for name in [name for name in overrides if name not in used]:
+        if name == "series.path":  # or the papers' whole sweep would start in its place
+            raise UserError("no trial of this sweep reads series.path: add experiment=series")
         if name == "networks":
             arms.networks_in(overrides[name])
         else:
