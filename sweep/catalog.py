@@ -47,6 +47,8 @@ class ProblemEntry:
     """The settings that `load` reads. Only the data that they lead to enters trial ids."""
     steps: Callable[[Any, Any], int] = lambda settings, data: 100
     """How often an evaluation updates the network, for estimates of time."""
+    columns: Callable[[Any], int] = lambda data: 2
+    """The network's inputs and outputs together, for estimates of its size."""
 
 
 def _layered_pulse(settings: pulse.PulseSettings, _: None, shape: Shape, network: NetworkSettings) -> Problem:
@@ -87,5 +89,6 @@ PROBLEMS = {
         load=series.load_series,
         data_keys=series.DATA_KEYS,
         steps=series.training_steps,
+        columns=series.count_columns,
     ),
 }

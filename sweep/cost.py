@@ -10,6 +10,7 @@ from broodswarm.sweep.spec import Setting
 FIXED_COST, COST_PER_WEIGHT = 0.4, 0.003
 GRAPH_COST = 2.0
 GRAPH_GENES = 500
+GRAPH_NODES = 10  # beside the inputs and outputs
 SETUP_SECONDS = 0.001
 POPULATION_COPIES = 6  # positions, velocities and own bests, each old and new
 WORKER_BYTES = 200 * 10**6  # Python, Numba and Ray
@@ -29,14 +30,16 @@ class Cost(NamedTuple):
 
 def estimate(setting: Setting, assets: Assets) -> Cost:
     problem, algorithm = PROBLEMS.get(setting.problem), ALGORITHMS.get(setting.base)
+    data = assets.data.get(setting.params.get("data", ""))
+    columns = problem.columns(data) if problem else 2
+    growth = ((GRAPH_NODES + columns) / (GRAPH_NODES + 2)) ** 2
     if shape := setting.shape:
         nodes = shape[0] * shape[1]
-        weights = nodes * (nodes + 2)
+        weights = nodes * (nodes + columns)
     else:
-        weights = GRAPH_GENES if problem else setting.params[f"{setting.problem}.size"]
-    microseconds = GRAPH_COST if problem and not shape else FIXED_COST + COST_PER_WEIGHT * weights
+        weights = round(GRAPH_GENES * growth) if problem else setting.params[f"{setting.problem}.size"]
+    microseconds = GRAPH_COST * growth if problem and not shape else FIXED_COST + COST_PER_WEIGHT * weights
     if problem:
-        data = assets.data.get(setting.params.get("data", ""))
         microseconds *= problem.steps(setting.settings(setting.problem, problem.settings), data) / 100
     if algorithm:
         microseconds += algorithm.microseconds(weights)

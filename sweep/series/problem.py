@@ -70,6 +70,10 @@ def training_steps(settings: SeriesSettings, data: Data) -> int:
     return int(np.count_nonzero(~make_series(settings, data).tested))
 
 
+def count_columns(data: Data) -> int:
+    return data.arrays["inputs"].shape[1] + data.arrays["targets"].shape[1]
+
+
 def layered_series(
     settings: SeriesSettings, data: Data, shape: tuple[int, int], network: NetworkSettings
 ) -> SeriesFit:

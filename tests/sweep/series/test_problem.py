@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from broodswarm.sweep.cli import main
 from broodswarm.sweep.series import table
 from broodswarm.sweep.series.example import mackey_glass
 from broodswarm.sweep.series.forecasts import forecasts_of
@@ -130,6 +131,22 @@ def test_a_task_that_cannot_run_is_refused_before_any_work(tmp_path, capsys, mon
     data = saved(plant(), tmp_path / "data.csv")
     assert re.search(message, refusal(capsys, "sweep", *TINY, f"out={tmp_path / 'out'}", data, *overrides))
     assert not (tmp_path / "out").exists()
+
+
+def test_a_file_without_its_experiment_starts_no_other(tmp_path, capsys):
+    data = saved(plant(), tmp_path / "data.csv")
+    assert "add experiment=series" in refusal(capsys, "plan", data, *LAG, f"out={tmp_path / 'out'}")
+
+
+@pytest.mark.parametrize(
+    "network", [("networks=[10x10]", "population=20000"), ("algorithms=[pdgp]", "population=5000")]
+)
+def test_the_limit_on_a_population_counts_the_columns(tmp_path, capsys, network):
+    names = [f"c{i}" for i in range(100)]
+    data = saved(pd.DataFrame(np.eye(20, 100), columns=names), tmp_path / "wide.csv")
+    words = "plan", *TINY, data, *network, f"out={tmp_path / 'out'}"
+    assert main([*words, "series.targets=[c0]"]) == 0
+    assert "weights in a population" in refusal(capsys, *words, f"series.targets=[{','.join(names)}]")
 
 
 def test_a_worker_does_not_import_the_readers():
