@@ -1,9 +1,19 @@
 """Ctrl-C, SIGTERM and SIGHUP stop a sweep, but only where that loses no finished trial."""
 
+import _thread
 import signal
+import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from types import FrameType
+from typing import Any
+
+RETRY_SECONDS = 0.05
+# LLVM calls back into this module. An exception raised there is lost, along with the compiled code.
+LLVM_CALLBACKS = "llvmlite.binding.executionengine"
 
 
 class Stopped(KeyboardInterrupt):
@@ -16,6 +26,7 @@ class Interrupts:
     def __init__(self) -> None:
         self._received: int | None = None
         self._at_once = False
+        self._retry: threading.Timer | None = None
 
     def check(self) -> None:
         if self._received:
@@ -32,24 +43,44 @@ class Interrupts:
             self._at_once = False
         self.check()  # compiled code may have swallowed the exception
 
-    def _receive(self, number: int, _: object) -> None:
+    def _receive(self, number: int, frame: FrameType | None) -> None:
         self._received = self._received or number
-        if self._at_once:
+        if not self._at_once:
+            return
+        if any(one.f_globals.get("__name__") == LLVM_CALLBACKS for one, _ in traceback.walk_stack(frame)):
+            self._receive_again(number)
+        else:
             self._at_once = False  # a second signal must not break the cleaning up
             self.check()
+
+    def _on_unraisable(self, usual: Callable[[Any], object], lost: Any) -> None:
+        """Python drops an exception that is raised in a destructor or a callback from C."""
+        if isinstance(lost.exc_value, Stopped):
+            self._receive_again(lost.exc_value.signal)
+            self._at_once = True
+        else:
+            usual(lost)
+
+    def _receive_again(self, number: int) -> None:
+        self._cancel_retry()
+        self._retry = threading.Timer(RETRY_SECONDS, _thread.interrupt_main, [number])
+        self._retry.start()
+
+    def _cancel_retry(self) -> None:
+        if self._retry:
+            self._retry.cancel()
 
 
 @contextmanager
 def deferred_interrupts() -> Iterator[Interrupts]:
     """Hold signals back until `check` or `at_once`. Under nohup, SIGHUP stays ignored."""
     interrupts = Interrupts()
-    previous = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                previous[number] = signal.signal(number, interrupts._receive)
-    try:
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                    undo.callback(signal.signal, number, signal.signal(number, interrupts._receive))
+            undo.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
+            sys.unraisablehook = partial(interrupts._on_unraisable, sys.unraisablehook)
+            undo.callback(interrupts._cancel_retry)
         yield interrupts
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

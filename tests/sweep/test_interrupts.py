@@ -4,10 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
+import numba
 import pytest
+from numba.core.codegen import CPUCodeLibrary
 
 from broodswarm.sweep.cli import main
+from broodswarm.sweep.interrupts import Stopped, deferred_interrupts
 from tests.cluster.watching import ray_processes, wait_for
 from tests.sweep.running import contents, read, sweep, write_files
 
@@ -68,3 +72,37 @@ def test_without_ray(number, tmp_path, capsys):
 def test_with_ray(number, tmp_path, capsys):
     stop_and_resume(tmp_path, capsys, "local", number)
     wait_for(lambda: not ray_processes(), "Ray to end", 60)
+
+
+def stops_after(work):
+    """Whether a signal that arrives during the work cuts short the wait that follows it."""
+    waited = 0
+    with pytest.raises(Stopped), deferred_interrupts() as interrupts, interrupts.at_once():
+        work()
+        while (waited := waited + 1) < 300:
+            time.sleep(0.1)
+    return waited < 300
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signal_inside_a_destructor_is_not_lost():
+    class Signalling:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    assert stops_after(Signalling)
+
+
+def test_a_signal_while_llvm_calls_back_spoils_no_code_and_is_not_lost(monkeypatch):
+    (first := numba.njit(lambda: 0))()  # Numba sets itself up, undisturbed
+    engine = first.targetctx.codegen()._engine._ee
+    monkeypatch.setattr("broodswarm.sweep.interrupts.RETRY_SECONDS", 1)
+    kept = []
+
+    def keep(module, code):
+        if not kept:
+            signal.raise_signal(signal.SIGTERM)
+        kept.append(CPUCodeLibrary._object_compiled_hook(module, code))
+
+    monkeypatch.setattr(engine, "_object_cache_notify", keep)
+    assert stops_after(numba.njit(lambda: 1)) and kept
