@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from broodswarm.cluster.errors import ClusterError
 from broodswarm.sweep.analysis.results import Results, load
 from broodswarm.sweep.config.overrides import split_overrides
 from broodswarm.sweep.config.resolve import resolve
+from broodswarm.sweep.config.resolved import Config
 from broodswarm.sweep.console import count, say
 from broodswarm.sweep.driver import run_sweep
 from broodswarm.sweep.errors import UserError
@@ -29,7 +31,13 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **val
     for key, value in values.items():
         group = {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, Mapping) else {key: value}
         given |= _plain(group)
-    config = resolve(given, None if config_dir is None else Path(config_dir).expanduser(), say)
+    try:
+        return _sweep(resolve(given, None if config_dir is None else Path(config_dir).expanduser(), say))
+    except ClusterError as error:
+        raise UserError(str(error)) from error
+
+
+def _sweep(config: Config) -> Results:
     if needs_job(config):
         if status := run_as_job(config):
             raise UserError(

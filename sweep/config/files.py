@@ -41,10 +41,8 @@ class ConfigFiles:
         self.config_dir = config_dir and config_dir.absolute()
 
     def names(self, group: str) -> list[str]:
-        """With those of `.yml` files, which Hydra does not see, so that `read` can say so."""
         folders = filter(None, (OURS, self.config_dir))
-        files = (file for folder in folders for file in (folder / group).glob("[!.]*"))
-        return sorted({file.stem for file in files if file.suffix in (".yaml", ".yml")})
+        return sorted({file.stem for folder in folders for file in _yaml_files(folder / group)})
 
     def read(self, group: str, name: str) -> dict[str, Any]:
         """One option of a group, composed with its `defaults`. The user's file hides ours of that name."""
@@ -54,8 +52,9 @@ class ConfigFiles:
                 f"Your own goes in DIR/{group}/NAME.yaml, with --config-dir DIR."
             )
         folder, file = self.config_dir or OURS, f"{group}/{name}.yaml"
-        if not (folder / file).exists() and (short := (folder / file).with_suffix(".yml")).exists():
-            raise UserError(f"rename {short} to {name}.yaml: Hydra reads no other ending")
+        for other in () if (folder / file).exists() else _yaml_files(folder / group):
+            if other.stem == name:
+                raise UserError(f"rename {other} to {name}.yaml: Hydra reads no other ending")
         try:
             node = _compose(folder, group, name)
             # In a cluster's set-up lines, ${...} is the shell's.
@@ -67,6 +66,11 @@ class ConfigFiles:
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError) as error:
             raise UserError(f"cannot read {file}: {error.__cause__ or error}") from error
         return mapping(content, file)
+
+
+def _yaml_files(folder: Path) -> list[Path]:
+    """With those that Hydra does not see, so that the user can be told."""
+    return [file for file in folder.glob("[!.]*") if file.suffix.lower() in (".yaml", ".yml")]
 
 
 def _compose(folder: Path, group: str, name: str) -> Any:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -25,6 +28,8 @@ def test_keywords_and_text_run_the_same_trials_as_the_command(tmp_path):
 def test_bad_config_raises_and_writes_nothing(tmp_path):
     with pytest.raises(broodswarm.UserError, match="Did you mean trials"):
         broodswarm.run(trails=3, out=tmp_path / "out")
+    with pytest.raises(broodswarm.UserError, match="nodes must be at least 1"):
+        broodswarm.run("cluster.nodes=0", out=tmp_path / "out")
     with pytest.raises(broodswarm.UserError, match="as text of its own"):
         broodswarm.run(["trials=3"], out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
@@ -38,3 +43,19 @@ def test_a_failed_trial_raises_once_the_others_are_stored(tmp_path):
     ):
         broodswarm.run(*words, config_dir=write_files(tmp_path, files), out=tmp_path / "out")
     assert len(read(tmp_path / "out")) == 2
+
+
+def test_a_script_may_name_itself_as_the_target(tmp_path):
+    script = """
+        def f(x):
+            return abs(x).sum(axis=1)
+
+        if __name__ == "__main__":
+            import broodswarm
+
+            words = "problem=p algorithms=pso trials=2 generations=3 cluster=none".split()
+            print(len(broodswarm.run(*words, config_dir=".").trials))
+        """
+    write_files(tmp_path, {"mine.py": script, "problem/p.yaml": "_target_: mine.f\nsize: 2"})
+    done = subprocess.run([sys.executable, "mine.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "2\n", done.stderr

@@ -146,6 +146,6 @@ def test_a_closed_log_does_not_stop_the_sweep(tmp_path, monkeypatch):
     reading, writing = os.pipe()
     os.close(reading)
     monkeypatch.setattr(progress, "LINE_SECONDS", 0)
-    with suppress(BrokenPipeError), open(writing, "w") as log, redirect_stderr(log):
+    with suppress(BrokenPipeError), os.fdopen(writing, "w") as log, redirect_stderr(log):
         sweep(tmp_path, *TINY)
     assert len(read(tmp_path)) == 18

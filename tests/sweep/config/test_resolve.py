@@ -161,6 +161,7 @@ def test_bad_config_is_refused_before_anything_starts(words, message, tmp_path, 
         ("experiment/pulse.yaml", "defaults: [pulse]", "includes itself"),
         ("experiment/pulse.yaml", "# @package _global_\narms: [{}]", "remove `# @package _global_`"),
         ("experiment/pulse.yaml", "out: here", "on the command line"),
+        ("experiment/pulse.YAML", "arms: [{}]", "rename .*pulse.YAML to pulse.yaml"),
         ("experiment/pulse.yml", "arms: [{}]", "rename .*pulse.yml to pulse.yaml"),
     ],
 )

@@ -241,7 +241,7 @@ def any_keys(mine):
         ("bowl.file=2024_01", ["2024_01"]),
         ("bowl.file=~/Süd.csv,b.csv", ["~/Süd.csv", "b.csv"]),
         ("bowl.bounds=[[0,2],[1,3]]", [[[0, 2], [1, 3]]]),
-        ("bowl.options={a:'c d'}", [{"a": "c d"}]),
+        ("bowl.options={a:'c d'},{a:2}", [{"a": "c d"}, {"a": 2}]),
     ],
 )
 def test_a_users_keys_arrive_as_they_were_meant(word, values, any_keys):

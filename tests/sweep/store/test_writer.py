@@ -108,6 +108,8 @@ def test_a_damaged_part_is_named_and_no_curve_is_dropped_for_it(tmp_path, capsys
     assert sweep(tmp_path, *FEW) == 2
     assert f"cannot read {part}" in capsys.readouterr().err
     assert read(tmp_path, "curves")["trial_id"].nunique() == 2
+    part.unlink()
+    assert sweep(tmp_path, *FEW) == 0 and len(contents(tmp_path)[0]) == 2
 
 
 def test_another_host_takes_over_only_from_a_writer_that_fell_silent(tmp_path, monkeypatch):
