@@ -110,7 +110,7 @@ def mapping(content: Any, what: str) -> dict[str, Any]:
 
 def flatten(content: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """`bs: {elites: 1}` is `bs.elites: 1`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in content.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat
