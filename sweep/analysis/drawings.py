@@ -117,10 +117,12 @@ def draw_network(graph: Graph, ax: Axes) -> Axes:
     centred: dict[str, Any] = {"ha": "center", "va": "center", "zorder": 4}
     if len(places) <= 24:  # beyond that, a number does not fit in a node
         for neuron in graph["neurons"]:
-            ax.text(*places[neuron["id"]], f"{neuron['bias']:.2f}", fontsize=min(8, 75 * radius), **centred)
+            x, y = places[neuron["id"]]
+            ax.text(x, y, f"{neuron['bias']:.2f}", fontsize=min(8, 75 * radius), **centred)
     for side, nodes in ("in", range(graph["inputs"])), ("out", graph["outputs"]):
         for number, node in enumerate(nodes, 1):
-            ax.text(*places[node] * (1.14 + 2 * radius), f"{side} {number}", fontsize="small", **centred)
+            x, y = places[node] * (1.14 + 2 * radius)
+            ax.text(x, y, f"{side} {number}", fontsize="small", **centred)
 
     size = measure_size(graph)
     ax.set_title(f"Hidden neurons: {size['hidden']}, connections: {size['connections']}", fontsize="medium")
@@ -154,10 +156,15 @@ def _draw_node(centre: NDArray, radius: float, kind: str, ax: Axes) -> Patch:
 
 def _draw_arrow(start: NDArray, end: NDArray, target: Patch, look: dict[str, Any], ax: Axes) -> None:
     """Curved, so that the two directions of a pair stay apart."""
-    style = {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.08", "mutation_scale": 8, "alpha": 0.8}
+    style: dict[str, Any] = {
+        "arrowstyle": "-|>",
+        "connectionstyle": "arc3,rad=0.08",
+        "mutation_scale": 8,
+        "alpha": 0.8,
+    }
     ax.add_patch(FancyArrowPatch(tuple(start), tuple(end), patchB=target, **style, **look))
 
 
 def _legend(ax: Axes, handles: list[Any], below: float) -> None:
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, -below)}
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -below)}
     ax.legend(handles=handles, ncols=3, frameon=False, fontsize="small", columnspacing=1, **place)

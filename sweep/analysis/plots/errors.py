@@ -23,6 +23,10 @@ def styles(results: Results) -> dict[str, dict[str, Any]]:
     return style.by_label(results.settings, results._all_settings["algorithm"])
 
 
+def _unjoined(look: dict[str, Any]) -> dict[str, Any]:
+    return look | {"linestyle": ""}
+
+
 def title(results: Results) -> str:
     networks = results.settings["network"].fillna("").unique()
     return ", ".join(filter(None, [results.settings["task"].iloc[0], networks[0] * (len(networks) == 1)]))
@@ -104,13 +108,13 @@ def distributions(
     ax.set_xticks(range(len(networks)), [name or "evolved" * any(networks) for name in networks])
     ax.tick_params(axis="x", labelrotation=90 if len(networks) > 12 else 0)
     ax.set_xlim(-0.5, len(networks) - 0.5)
-    entries = [(Line2D([], [], **looks[label] | {"linestyle": ""}), label) for label in rivals]
+    entries = [(Line2D([], [], **_unjoined(looks[label])), label) for label in rivals]
     entries += [(ax.axhline(level, linewidth=1.2, **look), name) for name, (level, look) in levels.items()]
     style.legend(ax, entries)
     style.fit_error_scale(ax, [*trials[metric], *(level for level, _ in levels.values())])
-    x = "Network (layers x nodes)" if any(networks) else "Algorithms, in the legend's order"
-    y = "Final error" if metric == "error" else metric.replace("_", " ").capitalize()
-    return style.finish(ax, x, y, title(results))
+    across = "Network (layers x nodes)" if any(networks) else "Algorithms, in the legend's order"
+    measure = "Final error" if metric == "error" else metric.replace("_", " ").capitalize()
+    return style.finish(ax, across, measure, title(results))
 
 
 def winners_table(results: Results) -> pd.DataFrame:
@@ -145,9 +149,9 @@ def winners(results: Results, ax: Axes) -> Axes:
         ax.add_patch(
             Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor="#eee" if cell.tied else fill, edgecolor="w")
         )
-        ink = {"color": "white", "fontweight": "bold"} if cell.clear else {"color": style.REFERENCE}
+        ink, weight = ("white", "bold") if cell.clear else (style.REFERENCE, "normal")
         mark = "tie" if cell.tied else style.plain(marks[cell.label])
-        ax.text(x, y, mark, ha="center", va="center", fontsize="small", **ink)
+        ax.text(x, y, mark, ha="center", va="center", fontsize="small", color=ink, fontweight=weight)
     ax.set_xticks(range(len(nodes)), [str(count) for count in nodes])
     ax.set_yticks(range(len(layers)), [str(count) for count in layers])
     ax.set(xlim=(-0.5, len(nodes) - 0.5), ylim=(-0.5, len(layers) - 0.5))
@@ -178,7 +182,7 @@ def parameter(results: Results, key: str, ax: Axes) -> Axes:
         if own["x"].isna().all():
             entries.append((ax.axhline(own["mean"].iloc[0], color=look["color"], linestyle="--"), name))
         else:
-            joined = look if numeric else look | {"linestyle": ""}  # nothing lies between two words
+            joined = look if numeric else _unjoined(look)  # nothing lies between two words
             entries.append((ax.plot(own["x"], own["mean"], **joined, markersize=4)[0], name))
             ax.vlines(own["x"], own["mean_low"], own["mean_high"], color=look["color"])
     ax.margins(x=0.05 if numeric else 0.3)

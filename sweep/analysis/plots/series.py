@@ -1,6 +1,9 @@
 """A user's series, and the forecasts of it."""
 
+from typing import Any
+
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -11,6 +14,7 @@ from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.series.forecasts import Forecasts, forecasts_of
 
 MOST_STEPS = 160
+_THIN: dict[str, Any] = {"linewidth": 1.2}
 BASELINES = {
     "persistence": {"color": "#888888", "linestyle": ":"},
     "linear": {"color": style.REFERENCE, "linestyle": "--"},
@@ -21,7 +25,7 @@ def _window(forecasts: Forecasts) -> np.ndarray:
     """Steps of the longest sequence: its first held-out ones, after a few that were trained on."""
     series = forecasts.series
     steps = max((np.arange(one.start, one.stop) for one in series.whole.sequences), key=len)
-    tested = np.count_nonzero(series.tested[steps])
+    tested = int(series.tested[steps].sum())
     end = len(steps) - max(tested - MOST_STEPS * 3 // 4, 0)
     return steps[max(end - MOST_STEPS, 0) : end]
 
@@ -34,13 +38,13 @@ def forecast(results: Results, column: str | None, ax: Axes) -> Axes:
     index = 0 if column is None else forecasts.names.index(column)
     series, steps = forecasts.series, _window(forecasts)
     rows = series.places[series.target_rows[steps]] + 1
-    lines = {
+    lines: dict[str, tuple[np.ndarray, dict[str, Any]]] = {
         "actual": (forecasts.actual, {"color": "#c8c8c8", "linewidth": 4}),
         **{name: (getattr(forecasts, name).values, look) for name, look in BASELINES.items()},
         f"best network, by {label}": (forecasts.network.values, {"color": styles(results)[label]["color"]}),
     }
-    entries = [
-        (ax.plot(rows, values[steps, index], **{"linewidth": 1.2, **look})[0], name)
+    entries: list[tuple[Artist, str]] = [
+        (ax.plot(rows, values[steps, index], **_THIN | look)[0], name)
         for name, (values, look) in lines.items()
     ]
     if len(held_out := rows[series.tested[steps]]):

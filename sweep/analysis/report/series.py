@@ -25,10 +25,10 @@ def _row(method: str, network: str | None, forecast: Forecast) -> dict[str, obje
 def _table(task: Results, overall: Forecasts) -> Table:
     rivals = [best_setting(own) for own in split(task, "label").values()]
     rivals.sort(key=lambda own: own.trials["error"].min())
-    rows = [
-        _row(*own.settings[["label", "network"]].iloc[0], forecasts_of(best_trial(own)).network)
-        for own in rivals[:MOST_RIVALS]
-    ]
+    rows = []
+    for own in rivals[:MOST_RIVALS]:
+        label, network = own.settings[["label", "network"]].iloc[0]
+        rows.append(_row(label, network, forecasts_of(best_trial(own)).network))
     rows.append(_row("persistence", None, overall.persistence))
     rows.append(_row(f"linear, on {count(overall.lags, 'row')}", None, overall.linear))
     caption = "Each algorithm's best network by training error, and the baselines."
