@@ -12,8 +12,8 @@ from broodswarm.sweep.export.onnx_file import to_onnx
 from broodswarm.sweep.series.names import quoted
 from broodswarm.sweep.store.files import write_atomically
 
-# Other runtimes are to agree to 1e-4. Their rounding is not the one that was tried, hence the margin.
-MOST_DRIFT = 2e-5
+MOST_DRIFT = 1e-4
+"""How closely other runtimes are to agree."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

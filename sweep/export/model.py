@@ -1,6 +1,6 @@
 """A champion with all that it takes to use it: its network, its columns' names, and their scaling."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from broodswarm.sweep.stored import StoredTrial
 
 FORMAT_VERSION = 1
 PROBE_STEPS = 1000
+NUDGE = 2e-7
+"""Relative: a few units in float32's last place, to stand for another runtime's rounding."""
+NUDGED_COPIES = 3
 
 
 class Stage(NamedTuple):
@@ -39,6 +42,11 @@ class Layered:
 
     def run_float64(self, inputs: Doubles) -> Doubles:
         return self.network.run_float64(self.weights, inputs)
+
+    def nudged(self, rng: np.random.Generator) -> "Layered":
+        return replace(
+            self, weights=(self.weights * rng.normal(1, NUDGE, len(self.weights))).astype(np.float32)
+        )
 
     def to_json(self) -> dict[str, Any]:
         net = self.network
@@ -71,6 +79,14 @@ class Evolved:
 
     def run_float64(self, inputs: Doubles) -> Doubles:
         return graphs.run_float64(self.graph, inputs)
+
+    def nudged(self, rng: np.random.Generator) -> "Evolved":
+        neurons = [
+            neuron
+            | {"inputs": [[source, weight * rng.normal(1, NUDGE)] for source, weight in neuron["inputs"]]}
+            for neuron in self.graph["neurons"]
+        ]
+        return Evolved({**self.graph, "neurons": neurons})
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": "graph", "delays": [], **self.graph}
@@ -147,13 +163,16 @@ class Model:
         """How far other rounding moves the outputs within 1,000 steps, as a share of their scale.
 
         It tries the familiar inputs in order, then shuffled, then noise with their mean and spread.
+        One float32 run may meet float64's by luck, so copies with nudged weights run too.
         """
         in_order = np.resize(self.familiar_inputs, (PROBE_STEPS, len(self.inputs.names)))
         rng, drifts = np.random.default_rng(0), []
         noise = rng.normal(in_order.mean(axis=0), in_order.std(axis=0), in_order.shape)
+        copies = [self, *(replace(self, network=self.network.nudged(rng)) for _ in range(NUDGED_COPIES))]
         for rows in in_order, rng.permutation(in_order), noise:
             exact = self.network.run_float64(self.inputs.scaling.to_network(rows))
-            drifts.append(np.abs(self.outputs.scaling.to_network(self.predict(rows)) - exact).max())
+            for copy in copies:
+                drifts.append(np.abs(self.outputs.scaling.to_network(copy.predict(rows)) - exact).max())
         return float(max(drifts))
 
     def description(self) -> dict[str, Any]:

@@ -42,7 +42,8 @@ def linear(series: Series) -> tuple[Doubles, int]:
     # The triangle of a QR decomposition has the same least squares as all of its rows.
     triangle = np.empty((0, 1 + most_lags * width + targets.shape[1]))
     for part, terms in histories(fitted, most_lags):
-        triangle = np.linalg.qr(np.vstack([triangle, np.hstack([terms, targets[part]])]), mode="r")
+        rows = np.vstack([triangle, np.hstack([terms, targets[part]])])
+        triangle = np.asarray(np.linalg.qr(rows, mode="r"))
 
     weights, criteria = {}, []
     for lags in range(1, most_lags + 1):

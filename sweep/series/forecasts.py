@@ -46,8 +46,8 @@ def forecasts_of(stored: StoredTrial) -> Forecasts:
     linear, lags = baselines.linear(series)
 
     def measured(values: Doubles) -> Forecast:
-        errors = series.errors(series.target_scaling.to_network(values))
-        return Forecast(values, *errors, _r2(actual[series.tested], values[series.tested]))
+        error, test_error = series.errors(series.target_scaling.to_network(values))
+        return Forecast(values, error, test_error, _r2(actual[series.tested], values[series.tested]))
 
     return Forecasts(
         series,

@@ -209,7 +209,7 @@ def _refuse_summary_row(source: _Source, positions: list[int], values: Doubles) 
             for back in np.flatnonzero(pc.match_substring_regex(end, SUMMARY_LABEL, ignore_case=True)):
                 # A label that recurs is a category, such as the region "Total".
                 if pc.sum(pc.equal(_as_text(source, position), end[back])).as_py() == 1:
-                    raise source.fault(len(values) - len(end) + back, position, complaint)
+                    raise source.fault(len(values) - len(end) + int(back), position, complaint)
     adds_up = last >= 10 and np.allclose(values[last], values[:last].sum(axis=0), rtol=1e-9, atol=0)
     if adds_up and (np.abs(values[last]) > np.abs(values[:last]).max(axis=0)).any():
         raise source.fault(last, positions[0], complaint)

@@ -10,6 +10,7 @@ from broodswarm.core.problems.series import Scaling
 from broodswarm.sweep.commands.export import MOST_DRIFT
 from broodswarm.sweep.export.model import Columns, Evolved, Layered, Model
 from broodswarm.sweep.export.onnx_file import to_onnx
+from tests.sweep.series.sweeping import sweep
 
 ROWS = np.random.default_rng(0).normal([10, 0], [2, 0.01], (1000, 2)).astype(np.float32)
 EVERY_KIND = {
@@ -76,6 +77,17 @@ def test_the_state_carries_a_sequence_from_call_to_call(network):
     np.testing.assert_allclose(
         np.concatenate(parts), model.predict(ROWS[:50].astype(float)), rtol=0, atol=1e-4
     )
+
+
+def test_drift_bounds_the_runtimes_difference_on_evolved_champions(tmp_path):
+    # These are close to unstable. On the last, float32 happens to stay within 2e-5 of float64.
+    for stored in sweep(tmp_path, "problem=pulse", "networks=[5x1]", "generations=300", "trials=9"):
+        model = Model.of(stored)
+        rows = np.resize(model.familiar_inputs, (1000, 1))
+        (outputs,) = session(model).run(None, {"inputs": rows.astype(np.float32)})
+        drift = model.drift()
+        assert np.abs(outputs - model.predict(rows)).max() <= max(drift, MOST_DRIFT)
+    assert drift > MOST_DRIFT
 
 
 def test_drift_marks_every_network_on_which_the_runtime_differs():
