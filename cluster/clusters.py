@@ -99,14 +99,21 @@ def running_cluster(address: str | None, workers: int | None) -> Iterator[RayPoo
         raise ClusterError("cluster=ray needs cluster.address=HOST:PORT, or RAY_ADDRESS")
     with _environment(new_token=False), ExitStack() as stack:
         address, nodes = _reach(address)
-        own_node, started = None, {"address": address}
-        if not services.find_node_ids() & {node.node_id.hex() for node in nodes}:
-            # A driver needs a node of the cluster on its own machine.
+        if local := _local_node(nodes):
+            own_node, started = None, {"address": address, "folder": local.temp_dir}
+        else:  # a driver needs a node of the cluster on its own machine
             own_node = stack.enter_context(_node("--join", address, "--cpus=0"))
             started = _await_start(own_node)
         pool = RayPool(f"the Ray cluster at {address}", workers, own_node)
         with _connected(pool, **started, runtime_env={"env_vars": ONE_THREAD}):
             yield pool
+
+
+def _local_node(nodes: Sequence[Any]) -> Any:
+    """Its process alone is not enough: a host sees those of its containers, but not their sockets."""
+    running = services.find_node_ids()
+    here = (node for node in nodes if node.node_id.hex() in running)
+    return next((node for node in here if os.access(node.raylet_socket_name, os.W_OK)), None)
 
 
 def _reach(address: str) -> tuple[str, list[Any]]:

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -16,13 +17,16 @@ from broodswarm.cluster.errors import ClusterError
 from broodswarm.cluster.pool import open_pool
 from broodswarm.cluster.settings import ClusterSettings
 from tests.cluster.watching import processes, wait_for
+from tests.sweep.job.lab import Lab
 
 HEAD = "node1:6379"
+RAY_START = ["ray", "start", "--num-cpus=1", "--object-store-memory=80000000"]
+AS_HEAD = ["--head", "--include-dashboard=false", "--no-monitor"]
 
 
 def start_ray_on(node, shell, *options):
     """srun only stands in for ssh here."""
-    ray = ["ray", "start", "--block", "--num-cpus=1", "--object-store-memory=80000000", *options]
+    ray = [*RAY_START, "--block", *options]
     subprocess.Popen(["srun", f"--nodelist={node}", *ray], env=shell, stdout=subprocess.DEVNULL)
 
 
@@ -31,8 +35,20 @@ def head_answers():
         return probe.connect_ex(("node1", 6379)) == 0
 
 
+def assert_a_sweep_needs_no_shared_disk():
+    """The nodes cannot see the login host's TMPDIR, which holds the user's code, data and `out`."""
+    with tempfile.TemporaryDirectory() as folder:
+        lab = Lab(Path(folder), with_kernels=True)
+        lab.env["RAY_ADDRESS"] = HEAD
+        status, output = lab.run()
+        assert status == 0
+        assert "Running on the Ray cluster at " in output
+        assert set(lab.trials().host) == {"node1"}
+        lab.assert_same_as_local()
+
+
 @pytest.mark.slurm_testbed
-def test_nodes_that_join_get_work_unless_their_code_differs(tmp_path, monkeypatch):
+def test_nodes_need_no_shared_disk_and_get_work_unless_their_code_differs(tmp_path, monkeypatch):
     def where(_):
         time.sleep(0.1)
         return socket.gethostname()
@@ -40,8 +56,9 @@ def test_nodes_that_join_get_work_unless_their_code_differs(tmp_path, monkeypatc
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", "the cluster's own")
     shell = dict(os.environ)  # an open pool changes the environment
-    start_ray_on("node1", shell, "--head", "--include-dashboard=false", "--no-monitor")
+    start_ray_on("node1", shell, *AS_HEAD)
     wait_for(head_answers, "the head")
+    assert_a_sweep_needs_no_shared_disk()
     other_version = tmp_path / "broodswarm"
     shutil.copytree(Path(broodswarm.__file__).parent, other_version)
     with (other_version / "core" / "trial.py").open("a") as source:
@@ -74,6 +91,17 @@ def test_nodes_that_join_get_work_unless_their_code_differs(tmp_path, monkeypatc
             open_pool(ClusterSettings("ray", HEAD)),
         ):
             pass
+
+
+@pytest.mark.offline
+def test_a_driver_on_one_of_the_clusters_machines_uses_that_node(monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        subprocess.run([*RAY_START, *AS_HEAD, f"--temp-dir={folder}"], check=True)
+        with open_pool(ClusterSettings("ray", "localhost:6379")) as pool:
+            assert [pair for ended in pool.run(abs, [-1]) for pair in ended] == [(-1, 1)]
+            assert len(processes("/raylet/raylet")) == 1
+        assert len(processes("/raylet/raylet")) == 1
 
 
 @pytest.mark.offline

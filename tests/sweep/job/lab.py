@@ -22,17 +22,22 @@ EXPERIMENT = f"""
 arms:
   - {{problem: paced, algorithms: [ga], population: 10, generations: 2, trials: {TRIALS}}}
 """
+KERNEL_ARMS = """\
+  - {problem: pulse, algorithms: [ga, pso, bs], networks: [3x3], generations: 50, trials: 3}
+  - {problem: tracker, tracker.trail: inputs/trail.txt, algorithms: [pdgp], generations: 5, trials: 3}
+"""
 
 
 class Lab:
     """Its sweep would take a quarter of an hour on one CPU, until `hurry` is called."""
 
-    def __init__(self, folder, out="out", further_arms=""):
+    def __init__(self, folder, out="out", with_kernels=False):
         self.folder, self.out, self.inputs = folder, folder / out, folder / "inputs"
         for name, text in {
             "paced.py": PROBLEM,
             "problem/paced.yaml": "_target_: paced.errors\nsize: 3\n",
-            "experiment/mine.yaml": EXPERIMENT + further_arms,
+            "experiment/mine.yaml": EXPERIMENT + (KERNEL_ARMS if with_kernels else ""),
+            "trail.txt": "S###.\n...#.\n...##\n",
         }.items():
             (self.inputs / name).parent.mkdir(parents=True, exist_ok=True)
             (self.inputs / name).write_text(text)

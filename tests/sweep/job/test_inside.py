@@ -17,6 +17,11 @@ def cut_off(node):
     subprocess.run(["ip", "link", "set", node, "down"], check=True)
 
 
+def crash(node):
+    cut_off(node)
+    os.kill(node_pid(node), signal.SIGKILL)
+
+
 def test_at_the_time_limit_only_a_job_that_stored_something_requeues(tmp_path):
     """The two jobs share their nodes, and the one that stores nothing ends first."""
     lab, stuck = Lab(tmp_path / "one"), Lab(tmp_path / "other")
@@ -72,8 +77,7 @@ def test_a_lost_head_node_and_its_lock_do_not_stop_the_requeued_job(tmp_path):
     lab = Lab(tmp_path)
     sweep = lab.start(*TWO_NODES)
     assert lab.wait_for_hosts(2) == {"node1", "node2"}
-    cut_off("node1")
-    os.kill(node_pid("node1"), signal.SIGKILL)
+    crash("node1")
     assert "node1" in (lab.out / ".lock").read_text()
     lab.hurry()
     status, output = finish(sweep)
@@ -81,6 +85,21 @@ def test_a_lost_head_node_and_its_lock_do_not_stop_the_requeued_job(tmp_path):
     assert "The job has lost node1, which ran the driver. It requeues itself" in output
     assert set(lab.trials().host) == {"node1", "node2", "node3"}
     assert lab.trials().run_id.nunique() == 2
+    lab.assert_same_as_local()
+
+
+@pytest.mark.slow
+def test_a_job_that_loses_its_head_node_with_nothing_stored_ends(tmp_path):
+    lab = Lab(tmp_path)
+    lab.set_pace(1000)
+    sweep = lab.start(*TWO_NODES)
+    wait_for(lambda: "Running on" in lab.log(), "Ray to start", explain=lab.log)
+    crash("node1")
+    status, output = finish(sweep)
+    assert status != 0
+    assert "The job has lost node1, which ran the driver. It has stored no trial" in output
+    lab.hurry()
+    assert lab.run(*TWO_NODES)[0] == 0
     lab.assert_same_as_local()
 
 

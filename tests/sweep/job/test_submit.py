@@ -18,10 +18,6 @@ from tests.cluster.watching import processes, wait_for
 from tests.sweep.job.lab import Lab, assert_nothing_left, finish, job_state, raylet_option
 
 AWKWARD = "a b 'c' \"d\" $(touch ran) %j"
-KERNEL_ARMS = """\
-  - {problem: pulse, algorithms: [ga, pso, bs], networks: [3x3], generations: 50, trials: 3}
-  - {problem: tracker, tracker.trail: inputs/trail.txt, algorithms: [pdgp], generations: 5, trials: 3}
-"""
 TINY = ["experiment=pulse", "networks=[2x1]", "algorithms=[ga]", "trials=2", "generations=2"]
 
 
@@ -40,9 +36,7 @@ def assert_token_is_secret(lab):
 
 @pytest.mark.slurm_testbed
 def test_three_nodes_run_what_was_submitted_and_leave_nothing(tmp_path):
-    (tmp_path / "inputs").mkdir()
-    (tmp_path / "inputs/trail.txt").write_text("S###.\n...#.\n...##\n")
-    lab = Lab(tmp_path, AWKWARD, KERNEL_ARMS)
+    lab = Lab(tmp_path, AWKWARD, with_kernels=True)
     checkout, long_tmpdir = tmp_path / "checkout", tmp_path / ("long" * 30)
     shutil.copytree(Path(broodswarm.__file__).parent, checkout / "broodswarm")
     long_tmpdir.mkdir()
@@ -144,7 +138,6 @@ def test_a_users_own_allocation_is_used_in_full_and_no_further(tmp_path, allocat
     assert_nothing_left()
 
 
-@pytest.mark.slow
 @pytest.mark.slurm_testbed
 def test_nodes_with_different_cpus_share_a_home_but_no_kernels(tmp_path):
     lab = Lab(tmp_path)
