@@ -77,6 +77,10 @@ class SignalFit:
             weights, measures={"error_float64": self.signal.error_float64(np.concatenate(outputs))}
         )
 
+    def network_of(self, weights: NDArray) -> LayeredNetwork:
+        """The network that a champion's weights belong to."""
+        return self.network
+
     def error_of(self, weights: NDArray) -> float:
         """The error of weights in stored order, exactly as a trial scores it."""
         return float(self.score(Proposal(self._genes(weights)[None], np.full(1, np.inf, np.float32), 1))[0])

@@ -8,10 +8,12 @@ from broodswarm.core.networks.graph import Graph, GraphSpace, measure_size, to_t
 from broodswarm.core.networks.graph_kernel import new_values, wanted
 from broodswarm.core.problems.tracker_kernel import ACTIONS, INPUTS, OUTPUTS, new_log, new_world, walk
 from broodswarm.core.problems.trail import Trail, Walk
-from broodswarm.core.protocols import Champion, Floats, Proposal
+from broodswarm.core.protocols import Champion, Floats, Proposal, VectorSpace
 from broodswarm.core.settings import SettingError, Settings, within
 
 METHOD_VERSION = 1
+
+TABLES = GraphSpace(INPUTS, OUTPUTS)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Tracker:
     """Scores decoded networks, whatever genome they came from. The error is the count of cells left."""
 
     goal = 0.0
-    space = GraphSpace(INPUTS, OUTPUTS)
+    space: GraphSpace | VectorSpace = TABLES
 
     def __init__(self, settings: TrackerSettings, trail: Trail) -> None:
         self.settings, self.trail = settings, trail
@@ -49,7 +51,7 @@ class Tracker:
         return errors
 
     def describe(self, individual: Floats) -> Champion:
-        graph = self.space.to_graph(individual)
+        graph = TABLES.to_graph(individual)
         cleared = self.walk_of(graph).cleared
         measures = {
             "cleared": int(cleared[: self.settings.steps + 1][-1]),

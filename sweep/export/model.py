@@ -137,7 +137,7 @@ class Model:
         network = (
             Evolved(champion.graph or {})
             if champion.weights is None
-            else Layered(fit.network, champion.weights)
+            else Layered(fit.network_of(champion.weights), champion.weights)
         )
         who = stored.row["trial_id"], stored.setting.problem, network
         if isinstance(problem, SeriesFit):
