@@ -23,10 +23,13 @@ def build_problem(setting: Setting, assets: Assets) -> Any:
     settings = setting.settings(setting.problem, entry.settings)
     data = assets.data[setting.params["data"]] if entry.load else None
     if setting.shape:
-        assert entry.layered
         return entry.layered(settings, data, setting.shape, setting.settings("network", NetworkSettings))
+    algorithm = ALGORITHMS[setting.base]
+    chosen = setting.settings(setting.base, algorithm.settings)
+    if algorithm.most_nodes:
+        return entry.resizable(settings, data, algorithm.most_nodes(chosen))
     assert entry.graph
-    return entry.graph(settings, data, setting.settings(setting.base, ALGORITHMS[setting.base].settings))
+    return entry.graph(settings, data, chosen)
 
 
 def build_algorithm(trial: Trial, space: Any, assets: Assets) -> Algorithm:

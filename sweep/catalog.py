@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from broodswarm.core.algorithms import bs, cma, ga, pso, random_search
+from broodswarm.core.algorithms import bs, bs_topology, cma, ga, pso, random_search
 from broodswarm.core.algorithms.pdgp import algorithm as pdgp
 from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
 from broodswarm.core.networks.layered import LayeredNetwork, NetworkSettings
 from broodswarm.core.problems import pulse, tracker
+from broodswarm.core.problems.dense_tracker import DenseTracker
 from broodswarm.core.problems.graph_signal import GraphSignalFit
+from broodswarm.core.problems.resizable_signal import ResizableSignalFit
 from broodswarm.core.problems.signal import SignalFit
 from broodswarm.core.problems.trail import Trail
 from broodswarm.core.protocols import Algorithm, Budget, Problem
@@ -31,14 +33,18 @@ class AlgorithmEntry:
     evolves_topology: bool = False
     microseconds: Callable[[int], float] = lambda weights: 0
     """Its cost per evaluation, if that is well above the cost of the papers' operators."""
+    most_nodes: Callable[[Any], int] | None = None
+    """From its settings, if it evolves topology by taking nodes out of a network of that size."""
 
 
 @dataclass(frozen=True)
 class ProblemEntry:
     settings: type[Settings]
     version: int
-    layered: Callable[[Any, Any, Shape, NetworkSettings], Problem] | None = None
+    layered: Callable[[Any, Any, Shape, NetworkSettings], Problem]
     """The problem for a fixed network, from its settings and data. It has a `space`."""
+    resizable: Callable[[Any, Any, int], Problem]
+    """The problem for networks of up to so many hidden nodes. Its `space` is a NodeSpace."""
     graph: Callable[[Any, Any, Any], Problem] | None = None
     """The problem for an evolved topology, from its settings, its data and the algorithm's settings."""
     load: Callable[[Any], Data] | None = None
@@ -55,10 +61,27 @@ def _layered_pulse(settings: pulse.PulseSettings, _: None, shape: Shape, network
     return SignalFit(pulse.pulse_signal(settings), LayeredNetwork(*shape, slope=network.slope))
 
 
+def _resizable_pulse(settings: pulse.PulseSettings, _: None, most_nodes: int) -> Problem:
+    return ResizableSignalFit(pulse.pulse_signal(settings), LayeredNetwork(most_nodes, 1))
+
+
+def _dense_tracker(
+    settings: tracker.TrackerSettings, data: Data, shape: Shape, network: NetworkSettings
+) -> Problem:
+    return DenseTracker(settings, Trail(**data.arrays), shape[0] * shape[1], network.slope)
+
+
 ALGORITHMS = {
     "ga": AlgorithmEntry(ga.GASettings, ga.METHOD_VERSION, ga.GA),
     "pso": AlgorithmEntry(pso.PSOSettings, pso.METHOD_VERSION, pso.PSO),
     "bs": AlgorithmEntry(bs.BSSettings, bs.METHOD_VERSION, bs.BreedingSwarms),
+    "bs_topology": AlgorithmEntry(
+        bs_topology.BSTopologySettings,
+        bs_topology.METHOD_VERSION,
+        bs_topology.TopologySwarms,
+        evolves_topology=True,
+        most_nodes=lambda settings: settings.max_nodes,
+    ),
     "pdgp": AlgorithmEntry(PDGPSettings, pdgp.METHOD_VERSION, pdgp.PDGP, evolves_topology=True),
     "cma": AlgorithmEntry(cma.CMASettings, cma.METHOD_VERSION, cma.CMA, microseconds=cma.microseconds),
     "random": AlgorithmEntry(
@@ -71,11 +94,14 @@ PROBLEMS = {
         pulse.PulseSettings,
         pulse.METHOD_VERSION,
         layered=_layered_pulse,
+        resizable=_resizable_pulse,
         graph=lambda settings, *_: GraphSignalFit(pulse.pulse_signal(settings)),
     ),
     "tracker": ProblemEntry(
         tracker.TrackerSettings,
         tracker.METHOD_VERSION,
+        layered=_dense_tracker,
+        resizable=lambda settings, data, most: _dense_tracker(settings, data, (1, most), NetworkSettings()),
         graph=lambda settings, data, _: tracker.Tracker(settings, Trail(**data.arrays)),
         load=lambda settings: Data(read_trail(settings.trail)._asdict()),
         data_keys=("trail",),
@@ -85,6 +111,7 @@ PROBLEMS = {
         series.SeriesSettings,
         series.METHOD_VERSION,
         layered=series.layered_series,
+        resizable=series.resizable_series,
         graph=series.graph_series,
         load=series.load_series,
         data_keys=series.DATA_KEYS,

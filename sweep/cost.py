@@ -33,7 +33,10 @@ def estimate(setting: Setting, assets: Assets) -> Cost:
     data = assets.data.get(setting.params.get("data", ""))
     columns = problem.columns(data) if problem else 2
     growth = ((GRAPH_NODES + columns) / (GRAPH_NODES + 2)) ** 2
-    if shape := setting.shape:
+    shape = setting.shape
+    if algorithm and algorithm.most_nodes:
+        shape = algorithm.most_nodes(setting.settings(setting.base, algorithm.settings)), 1
+    if shape:
         nodes = shape[0] * shape[1]
         weights = nodes * (nodes + columns)
     else:

@@ -53,14 +53,13 @@ def obstacle(problem: Definition, algorithm: Definition, has_networks: bool) -> 
     entry = PROBLEMS.get(problem.name)
     if _evolves_topology(algorithm):
         return None if entry and entry.graph else f"{problem.name} has no topology to evolve"
-    if entry and not entry.layered:
+    if entry and not has_networks:
         able = ", ".join(name for name, other in ALGORITHMS.items() if other.evolves_topology)
-        return f"{problem.name} needs an algorithm that evolves topology ({able})"
-    return (
-        f"it needs networks, such as networks=[3x3], on {problem.name}"
-        if entry and not has_networks
-        else None
-    )
+        return (
+            f"{problem.name} needs an algorithm that evolves topology ({able}), "
+            f"or else it needs networks of its own, such as problem={problem.name} networks=[1x5]"
+        )
+    return None
 
 
 def _evolves_topology(algorithm: Definition) -> bool:

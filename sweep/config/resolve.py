@@ -79,6 +79,8 @@ def _plan_arms(
 ) -> list[Planned]:
     planned: list[Planned] = []
     left_out: dict[tuple[str, str], str] = {}
+    # Where some arms list networks, an override of them is meant for those arms alone.
+    networks_for_all = "networks" in overrides and not any("networks" in arm for arm in listed)
     for arm in listed:
         given = arm | overrides
         problem = definitions.problem(arms.ARM_KEYS["problem"].one(given.get("problem", ArmSettings.problem)))
@@ -87,7 +89,7 @@ def _plan_arms(
         _check_keys(arm, definitions, {}, f" in experiment/{experiment}.yaml")
         _check_keys(overrides, definitions, RUN_KEYS | CLUSTER_KEYS)
         for algorithm in algorithms:
-            if obstacle := arms.obstacle(problem, algorithm, "networks" in given):
+            if obstacle := arms.obstacle(problem, algorithm, networks_for_all or "networks" in arm):
                 left_out[algorithm.name, problem.name] = obstacle
             else:
                 planned.append((arms.make_grid(problem, algorithm, arm, overrides), problem, algorithm))

@@ -6,6 +6,7 @@ import numpy as np
 
 from broodswarm.core.networks.layered import LayeredNetwork, NetworkSettings
 from broodswarm.core.problems.graph_signal import GraphSignalFit
+from broodswarm.core.problems.resizable_signal import ResizableSignalFit
 from broodswarm.core.problems.series import Series, SeriesFit
 from broodswarm.core.problems.signal import SignalFit
 from broodswarm.core.settings import SettingError, Settings, within
@@ -81,6 +82,12 @@ def layered_series(
     inputs, outputs = series.inputs.shape[1], series.targets.shape[1]
     layered = LayeredNetwork(*shape, inputs, outputs, settings.bias, network.slope)
     return SeriesFit(series, lambda signal: SignalFit(signal, layered))
+
+
+def resizable_series(settings: SeriesSettings, data: Data, most_nodes: int) -> SeriesFit:
+    series = make_series(settings, data)
+    largest = LayeredNetwork(most_nodes, 1, series.inputs.shape[1], series.targets.shape[1], settings.bias)
+    return SeriesFit(series, lambda signal: ResizableSignalFit(signal, largest))
 
 
 def graph_series(settings: SeriesSettings, data: Data, _: object) -> SeriesFit:
