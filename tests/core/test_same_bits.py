@@ -10,12 +10,15 @@ import sys
 import pytest
 
 from broodswarm.core.algorithms import bs, ga, pso
+from broodswarm.core.algorithms.bs_topology import BSTopologySettings, TopologySwarms
 from broodswarm.core.algorithms.pdgp.algorithm import PDGP
 from broodswarm.core.algorithms.pdgp.operators import MUTATIONS
 from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
 from broodswarm.core.networks.layered import LayeredNetwork
+from broodswarm.core.problems.dense_tracker import DenseTracker
 from broodswarm.core.problems.graph_signal import GraphSignalFit
 from broodswarm.core.problems.pulse import PulseSettings, pulse_signal
+from broodswarm.core.problems.resizable_signal import ResizableSignalFit
 from broodswarm.core.problems.signal import SignalFit
 from broodswarm.core.problems.tracker import Tracker, TrackerSettings
 from broodswarm.core.protocols import Budget
@@ -27,6 +30,7 @@ DIGESTS = {
     "ga": "9526cdde696ef896",
     "pso": "1d4b22628ce262bb",
     "bs": "b0974c8f06ed2987",
+    "bs_topology": "7b1cfbe8468493a8",
     "pdgp": "bea9eee369c63e56",
 }
 TARGETS = {"avx2": ("haswell", "+avx,+avx2,+fma"), "sse": ("x86-64", "+sse2")}
@@ -46,13 +50,24 @@ def pdgp_digest():
     return digest.hexdigest()[:16]
 
 
+def topology_digest():
+    digest = hashlib.sha256()
+    for problem in (
+        ResizableSignalFit(pulse_signal(PulseSettings()), LayeredNetwork(12, 1)),
+        DenseTracker(TrackerSettings(), read_trail("john_muir"), 12),
+    ):
+        swarm = TopologySwarms(BSTopologySettings(), problem.space, Budget(50, 40), new_stream(1))
+        digest.update(json.dumps(run_trial(swarm, problem, 40).curve).encode() + swarm.g.tobytes())
+    return digest.hexdigest()[:16]
+
+
 def digests():
     algorithms = {
         "ga": (ga.GA, ga.GASettings()),
         "pso": (pso.PSO, pso.PSOSettings()),
         "bs": (bs.BreedingSwarms, bs.BSSettings()),
     }
-    found = {"pdgp": pdgp_digest()}
+    found = {"pdgp": pdgp_digest(), "bs_topology": topology_digest()}
     for name, (kind, settings) in algorithms.items():
         digest = hashlib.sha256()
         for shape, generations in [((5, 1), 100), ((3, 3), 50), ((4, 5), 10), ((6, 7), 5), ((9, 9), 3)]:

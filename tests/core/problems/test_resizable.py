@@ -1,0 +1,71 @@
+"""The problems whose genes belong to nodes: resizable signal fits, and the dense tracker."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from broodswarm.core.networks.layered import LayeredNetwork
+from broodswarm.core.problems.dense_tracker import DenseTracker
+from broodswarm.core.problems.resizable_signal import ResizableSignalFit
+from broodswarm.core.problems.signal import Signal, SignalFit
+from broodswarm.core.problems.tracker import TrackerSettings
+from broodswarm.core.protocols import Proposal
+from broodswarm.core.simd import aligned_zeros, padded
+from broodswarm.sweep.trail_files import read_trail
+from tests.core.problems import tracker_reference as reference
+
+
+def population(space, count, absent=()):
+    genes = aligned_zeros((count, padded(space.size)))
+    kept = ~np.isin(space.senders, absent) & ~np.isin(space.receivers, absent)
+    genes[:, : space.size] = np.random.default_rng(0).normal(0, 2, (count, space.size)) * kept
+    return genes
+
+
+def errors_of(problem, genes):
+    return problem.score(Proposal(genes, np.full(len(genes), np.inf, np.float32), len(genes)))
+
+
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize(("most", "absent"), [(1, []), (6, []), (6, [0, 3, 5]), (20, range(1, 19))])
+def test_a_champion_is_a_smaller_network_with_the_same_bits(most, absent, bias):
+    inputs, targets = np.random.default_rng(1).normal(size=(2, 40, 2))
+    signal, largest = Signal(inputs, targets, (0, 15)), LayeredNetwork(most, 1, 2, 2, bias)
+    fit, small = ResizableSignalFit(signal, largest), replace(largest, layers=most - len(absent))
+    genes, plain = population(fit.space, 20, absent), SignalFit(signal, small)
+    for individual, error in zip(genes[:3], errors_of(fit, genes), strict=False):
+        champion = fit.describe(individual)
+        assert fit.network_of(champion.weights) == small
+        assert plain.error_of(champion.weights) == fit.error_of(champion.weights) == error
+        assert np.array_equal(plain.outputs_of(champion.weights), fit.outputs_of(champion.weights))
+        assert champion.measures["hidden"] == small.hidden
+        assert champion.measures["connections"] == small.hidden * (small.hidden + 4)
+
+
+def test_a_champion_without_weights_keeps_one_node():
+    fit = ResizableSignalFit(Signal(np.ones((3, 1)), np.ones((3, 1))), LayeredNetwork(4, 1))
+    assert fit.describe(np.zeros(32, np.float32)).weights.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize(("hidden", "absent", "slope"), [(1, [], 1), (5, [1, 4], 3), (15, [], 1)])
+def test_the_dense_tracker_walks_as_a_plain_reference_does(hidden, absent, slope):
+    tracker = DenseTracker(TrackerSettings(), read_trail("john_muir"), hidden, slope)
+    genes = population(tracker.space, 200, absent)
+    errors = errors_of(tracker, genes)
+    assert errors.min() < 70
+    for i in np.argsort(errors, kind="stable")[[0, 10]]:
+        *rows, biases = genes[i, : tracker.space.size].reshape(-1, hidden + 2) * np.float32(slope / 2)
+        neurons = [
+            {"id": 2 + unit, "activation": "tanh", "bias": bias, "inputs": list(enumerate(weights))}
+            for unit, (bias, weights) in enumerate(
+                zip(biases.tolist(), np.transpose(rows).tolist(), strict=True)
+            )
+        ]
+        graph = {"inputs": 2, "outputs": [hidden + 2, hidden + 3], "neurons": neurons}
+        _, clearing, left = reference.walk(reference.controller(graph), steps=200)
+        champion = tracker.describe(genes[i])
+        assert errors[i] == left
+        assert champion.measures["cleared"] == len(clearing)
+        assert reference.walk(reference.controller(champion.graph), steps=200)[1] == clearing
+        assert champion.measures["hidden"] == hidden - len(absent)
