@@ -32,6 +32,8 @@ class Proposal(NamedTuple):
     keep: int
     likely_best_first: Integers | None = None
     """The order in which to score them, so that `keep` cuts early."""
+    tie_breaks: Floats | None = None
+    """A problem whose errors are whole numbers may fill this with values in [0, 1) that rank equal ones."""
 
 
 @dataclass(frozen=True)

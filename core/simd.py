@@ -180,6 +180,17 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def pack_bits(_: Any, mask: Any) -> Any:
+    """A number whose bit k is lane k of the mask."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.extract_value(values[0], 0), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
 def lane_numbers(_: Any, like: Any) -> Any:
     """0, 1, 2 and so on, in as many lanes as `like` has."""
     numbers = np.arange(LANES * like.registers).reshape(-1, LANES).tolist()

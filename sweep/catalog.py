@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from broodswarm.core.algorithms import bs, bs_topology, cma, ga, pso, random_search
+from broodswarm.core.algorithms import bs, bs_topology, cma, distinct, ga, pso, random_search
 from broodswarm.core.algorithms.pdgp import algorithm as pdgp
 from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
 from broodswarm.core.networks.layered import LayeredNetwork, NetworkSettings
@@ -35,6 +35,8 @@ class AlgorithmEntry:
     """Its cost per evaluation, if that is well above the cost of the papers' operators."""
     most_nodes: Callable[[Any], int] | None = None
     """From its settings, if it evolves topology by taking nodes out of a network of that size."""
+    only_on: str | None = None
+    """The one problem that it is made for, if it is."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,13 @@ ALGORITHMS = {
         most_nodes=lambda settings: settings.max_nodes,
     ),
     "pdgp": AlgorithmEntry(PDGPSettings, pdgp.METHOD_VERSION, pdgp.PDGP, evolves_topology=True),
+    "distinct": AlgorithmEntry(
+        distinct.DistinctSettings,
+        distinct.METHOD_VERSION,
+        distinct.Distinct,
+        evolves_topology=True,
+        only_on="tracker",
+    ),
     "cma": AlgorithmEntry(cma.CMASettings, cma.METHOD_VERSION, cma.CMA, microseconds=cma.microseconds),
     "random": AlgorithmEntry(
         random_search.RandomSettings, random_search.METHOD_VERSION, random_search.RandomSearch

@@ -62,7 +62,7 @@ class SignalFit:
         self._course = tuple(signal.course(network.bias))
 
     def score(self, proposal: Proposal) -> Floats:
-        genes, cutoffs, keep, order = proposal
+        genes, cutoffs, keep, order, _ = proposal
         errors = np.empty(len(genes), np.float32)
         order = np.arange(len(genes)) if order is None else order
         score_population(self._blocks, self._slots, self._course, genes, cutoffs, keep, order, errors)

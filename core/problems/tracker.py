@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from broodswarm.core.networks.automaton import new_memo
 from broodswarm.core.networks.graph import Graph, GraphSpace, measure_size, to_table
 from broodswarm.core.networks.graph_kernel import new_values, wanted
 from broodswarm.core.problems.tracker_kernel import ACTIONS, INPUTS, OUTPUTS, new_log, new_world, walk
@@ -46,8 +47,11 @@ class Tracker:
 
     def score(self, proposal: Proposal) -> Floats:
         tables = proposal.individuals
-        errors = np.full(len(tables), np.inf, np.float32)
-        walk(self._world, tables, wanted(proposal.cutoffs), True, new_values(tables), self._log, errors)
+        errors, last_steps = np.full(len(tables), np.inf, np.float32), np.zeros(len(tables), np.int64)
+        memory = new_memo(tables), new_values(tables), self._log
+        walk(self._world, tables, wanted(proposal.cutoffs), *memory, errors, last_steps)
+        if proposal.tie_breaks is not None:  # of two that clear as many cells, the sooner is better
+            proposal.tie_breaks[:] = last_steps / len(self._log)
         return errors
 
     def describe(self, individual: Floats) -> Champion:
@@ -63,15 +67,9 @@ class Tracker:
         """Until the trail is clear, or else to `finish_limit` or `steps`, whichever is later."""
         tables = to_table(graph)[None]
         log = new_log(max(self.settings.steps, self.settings.finish_limit))
-        walk(
-            self._world,
-            tables,
-            np.zeros(1, np.int64),
-            False,
-            new_values(tables),
-            log,
-            np.empty(1, np.float32),
-        )
+        alone, no_memo = np.zeros(1, np.int64), np.empty(0, np.int64)
+        unused = np.empty(1, np.float32), np.empty(1, np.int64)
+        walk(self._world, tables, alone, no_memo, new_values(tables), log, *unused)
         pose, cleared = log[:, 0].T.astype(np.int64)
         cell, heading = np.divmod(pose, 4)
         y, x = np.divmod(cell, self.trail.cells.shape[1])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from broodswarm.core.jit import inlined, kernel
-from broodswarm.core.networks.graph import KIND, THRESHOLD
+from broodswarm.core.networks.automaton import is_automaton, next_state
 from broodswarm.core.networks.graph_kernel import TOGETHER, reset, update
 from broodswarm.core.problems.trail import HEADINGS, Trail
 from broodswarm.core.protocols import Floats, Integers
@@ -16,8 +16,6 @@ INPUTS = OUTPUTS = 2
 ACTIONS = {"wait": 0, "right": 1, "move": 2, "left": 3}
 """Apart from a move, the count of right turns."""
 _MOVE = ACTIONS["move"]
-_MEMO_UNITS = 16
-"""The largest network whose states fit in a table."""
 
 Indexes = NDArray[np.uint32]
 """Unsigned, which spares Numba's test for a negative index."""
@@ -33,6 +31,8 @@ class World(NamedTuple):
     actions: Integers
     """By 2 × first output + second output."""
     on_above: np.float32
+    automaton_actions: Integers
+    """By the outputs' two bits of an automaton's state."""
 
 
 def new_world(trail: Trail, actions: tuple[str, ...], on_above: float) -> World:
@@ -43,13 +43,15 @@ def new_world(trail: Trail, actions: tuple[str, ...], on_above: float) -> World:
     cell = np.arange(trail.cells.size).reshape(trail.cells.shape)
     numbers = trail.cells.cumsum().reshape(cell.shape) * trail.cells
     x, y = trail.start
+    codes, on = np.array([ACTIONS[name] for name in actions], np.int64), np.float32(on_above) < [0, 1]
     return World(
         after_move=(4 * ahead(cell) + np.arange(4, dtype=np.uint32)).ravel(),
         trail_ahead=ahead(numbers).ravel(),
         cells=int(trail.cells.sum()),
         start=int(4 * cell[y, x]),
-        actions=np.array([ACTIONS[name] for name in actions], np.int64),
+        actions=codes,
         on_above=np.float32(on_above),
+        automaton_actions=codes[2 * on[[0, 1, 0, 1]] + on[[0, 0, 1, 1]]],
     )
 
 
@@ -83,47 +85,18 @@ def _act(world: World, present: NDArray[np.uint8], pose: np.uint32, action: int)
 
 
 @inlined
-def _is_automaton(table: Floats) -> bool:
-    """Whether the network's whole state is a few bits."""
-    if table.shape[1] > _MEMO_UNITS:
-        return False
-    highest = np.float32(0)
-    for unit in range(table.shape[1]):
-        highest = max(highest, table[KIND, unit])
-    return bool(highest <= THRESHOLD)
-
-
-@inlined
 def _walk_automaton(
-    world: World,
-    table: Floats,
-    steps: int,
-    values: Floats,
-    present: NDArray[np.uint8],
-    memo: Integers,
-    stamp: int,
-) -> int:
-    """The count cleared. A walk meets few of the states, so each transition is computed only once.
-
-    `memo[2 × state + sensed]` holds the action, the next state, and the stamp of the walk that wrote it.
-    """
-    units = len(table) - 2 - INPUTS
+    world: World, table: Floats, steps: int, present: NDArray[np.uint8], memo: Integers, stamp: int
+) -> tuple[int, int]:
+    """The count cleared, and the last step that cleared a cell."""
+    first_output = len(table) - 2 - INPUTS - OUTPUTS
     _lay_trail(present)
-    pose, state, cleared = np.uint32(world.start), 0, 0
-    for _ in range(steps):
-        sensed = np.int64(present[world.trail_ahead[pose]])
-        known = memo[np.uint64(2 * state + sensed)]
-        if known >> 32 != stamp:
-            for unit in range(units):
-                values[INPUTS + unit] = state >> unit & 1
-            known = stamp << 32 | _decide(world, table, values, int(sensed))
-            for unit in range(units):
-                known |= np.int64(peek(values, INPUTS + unit) > 0) << 2 + unit
-            memo[2 * state + sensed] = known
-        state = known >> 2 & (1 << _MEMO_UNITS) - 1
-        pose, gain = _act(world, present, pose, known & 3)
-        cleared += gain
-    return cleared
+    pose, state, cleared, last = np.uint32(world.start), 0, 0, 0
+    for step in range(1, steps + 1):
+        state = next_state(table, state, int(present[world.trail_ahead[pose]]), memo, stamp)
+        pose, gain = _act(world, present, pose, world.automaton_actions[np.uint64(state >> first_output)])
+        cleared, last = cleared + gain, max(last, gain * step)
+    return cleared, last
 
 
 @inlined
@@ -134,7 +107,6 @@ def _walk_together(
     values: Floats,
     present: NDArray[np.uint8],
     log: Indexes,
-    errors: Floats,
 ) -> None:
     for k in range(len(group)):
         reset(values[k])
@@ -146,8 +118,6 @@ def _walk_together(
             action = _decide(world, tables[group[k]], values[k], present[k, world.trail_ahead[pose]])
             log[step + 1, k, 0], gain = _act(world, present[k], pose, action)
             log[step + 1, k, 1] = log[step, k, 1] + gain
-    for k in range(len(group)):
-        errors[group[k]] = world.cells - log[-1, k, 1]
 
 
 @kernel
@@ -155,28 +125,29 @@ def walk(
     fields: tuple,
     tables: Floats,
     chosen: Integers,
-    memoise: bool,
+    memo: Integers,
     values: Floats,
     log: Indexes,
     errors: Floats,
+    last_steps: Integers,
 ) -> None:
-    """Give each chosen network its count of cells left, after as many steps as `log` has room for.
+    """Walk each chosen network for as many steps as `log` has room for.
 
-    Without `memoise`, `log[:, 0]` is the walk of a lone network. `chosen` is used up.
+    It gets its count of cells left, and the last step that cleared one. With an empty `memo`,
+    `log[:, 0]` is the walk of a lone network. `chosen` is used up.
     """
     world = World(*fields)
     present = np.empty((TOGETHER, world.cells + 1), np.uint8)
-    memo = np.zeros(2 << min(tables.shape[1] - 2 - INPUTS, _MEMO_UNITS), np.int64)
     others = 0
     for i in chosen:
-        if memoise and _is_automaton(tables[i]):
-            errors[i] = world.cells - _walk_automaton(
-                world, tables[i], len(log) - 1, values[0], present[0], memo, i + 1
-            )
+        if len(memo) and is_automaton(tables[i]):
+            cleared, last_steps[i] = _walk_automaton(world, tables[i], len(log) - 1, present[0], memo, i + 1)
+            errors[i] = world.cells - cleared
         else:
             chosen[others] = i
             others += 1
     for first in range(0, others, TOGETHER):
-        _walk_together(
-            world, tables, chosen[first : min(first + TOGETHER, others)], values, present, log, errors
-        )
+        group = chosen[first : min(first + TOGETHER, others)]
+        _walk_together(world, tables, group, values, present, log)
+        for k, i in enumerate(group):
+            errors[i], last_steps[i] = world.cells - log[-1, k, 1], log[:, k, 1].argmax()

@@ -79,9 +79,8 @@ def _replay_walk(stored: StoredTrial, kind: str | None) -> bytes | None:
     out = console()
     out.print(f"Trial {row['trial_id']}: {stored.setting}, {tracker.settings.trail}\n")
     out.print(text.walk_map(trail, walk, scored, out.width))
-    out.print(
-        f"\nCleared {row['cleared']} of {count(int(trail.cells.sum()), 'cell')} in {count(scored, 'step')}, and {finish}."
-    )
+    cells = count(int(trail.cells.sum()), "cell")
+    out.print(f"\nCleared {row['cleared']} of {cells} in {count(scored, 'step')}, and {finish}.")
     out.print(f"Actions: {actions}.")
     out.print(f"Network: {count(row['hidden'], 'hidden neuron')}, {count(row['connections'], 'connection')}.")
     if not kind:

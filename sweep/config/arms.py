@@ -50,11 +50,15 @@ def uses_networks(problem: Definition, algorithm: Definition) -> bool:
 
 def obstacle(problem: Definition, algorithm: Definition, has_networks: bool) -> str | None:
     """Why the algorithm cannot run on the problem, if it cannot."""
-    entry = PROBLEMS.get(problem.name)
+    entry, ours = PROBLEMS.get(problem.name), ALGORITHMS.get(algorithm.base)
+    if ours and ours.only_on not in (None, problem.name):
+        return f"it runs only on the {ours.only_on}"
     if _evolves_topology(algorithm):
         return None if entry and entry.graph else f"{problem.name} has no topology to evolve"
     if entry and not has_networks:
-        able = ", ".join(name for name, other in ALGORITHMS.items() if other.evolves_topology)
+        able = ", ".join(
+            name for name, other in ALGORITHMS.items() if other.evolves_topology and not other.only_on
+        )
         return (
             f"{problem.name} needs an algorithm that evolves topology ({able}), "
             f"or else it needs networks of its own, such as problem={problem.name} networks=[1x5]"

@@ -43,5 +43,6 @@ def signal_chart(targets: NDArray, outputs: NDArray, columns: int) -> Text:
     lines = [f"{level:6.2f} |{''.join(row).rstrip()}" for level, row in zip(levels, symbols, strict=True)]
     text = Text("\n".join(lines[::-1]))
     text.highlight_regex("[o@]", "green")
-    axis = f"{'+':>{_AXIS_WIDTH}}{'-' * len(steps)}\n{'step 1':>{_AXIS_WIDTH + 1}}{steps[-1] * stride + 1:>{len(steps) - 1}}"
-    return text.append(f"\n{axis}\n\n. target   o output   @ both")
+    axis = f"{'+':>{_AXIS_WIDTH}}{'-' * len(steps)}"
+    labels = f"{'step 1':>{_AXIS_WIDTH + 1}}{steps[-1] * stride + 1:>{len(steps) - 1}}"
+    return text.append(f"\n{axis}\n{labels}\n\n. target   o output   @ both")

@@ -11,6 +11,7 @@ import pytest
 
 from broodswarm.core.algorithms import bs, ga, pso
 from broodswarm.core.algorithms.bs_topology import BSTopologySettings, TopologySwarms
+from broodswarm.core.algorithms.distinct import Distinct, DistinctSettings
 from broodswarm.core.algorithms.pdgp.algorithm import PDGP
 from broodswarm.core.algorithms.pdgp.operators import MUTATIONS
 from broodswarm.core.algorithms.pdgp.settings import PDGPSettings
@@ -32,6 +33,7 @@ DIGESTS = {
     "bs": "b0974c8f06ed2987",
     "bs_topology": "7b1cfbe8468493a8",
     "pdgp": "bea9eee369c63e56",
+    "distinct": "3a387a9c2e9f7d24",
 }
 TARGETS = {"avx2": ("haswell", "+avx,+avx2,+fma"), "sse": ("x86-64", "+sse2")}
 
@@ -61,13 +63,20 @@ def topology_digest():
     return digest.hexdigest()[:16]
 
 
+def distinct_digest():
+    tracker = Tracker(TrackerSettings(), read_trail("john_muir"))
+    algorithm = Distinct(DistinctSettings(patience=10), tracker.space, Budget(100, 80), new_stream(1))
+    curve = run_trial(algorithm, tracker, 80).curve
+    return hashlib.sha256(json.dumps(curve).encode() + algorithm.children.tobytes()).hexdigest()[:16]
+
+
 def digests():
     algorithms = {
         "ga": (ga.GA, ga.GASettings()),
         "pso": (pso.PSO, pso.PSOSettings()),
         "bs": (bs.BreedingSwarms, bs.BSSettings()),
     }
-    found = {"pdgp": pdgp_digest(), "bs_topology": topology_digest()}
+    found = {"pdgp": pdgp_digest(), "distinct": distinct_digest(), "bs_topology": topology_digest()}
     for name, (kind, settings) in algorithms.items():
         digest = hashlib.sha256()
         for shape, generations in [((5, 1), 100), ((3, 3), 50), ((4, 5), 10), ((6, 7), 5), ((9, 9), 3)]:

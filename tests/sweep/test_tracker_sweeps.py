@@ -54,6 +54,18 @@ def test_a_resumed_sweep_runs_only_the_rest_and_stores_the_same(tmp_path):
     assert sorted(read(tmp_path / "resumed")["run_id"].value_counts()) == [2, 4]
 
 
+def test_tracker_best_clears_the_trail_and_stops_there(tmp_path):
+    assert sweep(tmp_path, "experiment=tracker_best", "trials=2") == 0
+    for graph in read(tmp_path, "champions")["graph"]:
+        assert reference.measures(json.loads(graph))["cleared"] == 89
+    assert (read(tmp_path)["evaluations"] < 1_000_000).all()
+
+
+def test_distinct_is_refused_on_other_problems(tmp_path, capsys):
+    assert sweep(tmp_path, *TINY, "algorithms=[distinct]") != 0
+    assert "only on the tracker" in " ".join(capsys.readouterr().err.split())
+
+
 def test_ids_follow_a_trails_cells_and_not_its_path_or_form(tmp_path):
     def ids(trail):
         return {setting.id for setting in settings_of(*SHORT, f"tracker.trail={trail}")}

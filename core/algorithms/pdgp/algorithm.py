@@ -92,7 +92,7 @@ def _make_founders(
 
 
 @inlined
-def _tournament(errors: Floats, size: int, stream: Stream) -> int:
+def tournament(errors: NDArray[np.floating], size: int, stream: Stream) -> int:
     """With replacement. Of equals, the one drawn first wins."""
     best = below(stream, len(errors))
     for _ in range(1, size):
@@ -155,12 +155,12 @@ def _make_children(
     size, crossover_rate, mutation_rate, mutation_ends = rates
     for i in range(len(errors)):
         is_elite = i < len(elites)
-        parent = elites[i] if is_elite else _tournament(errors, size, stream)
+        parent = elites[i] if is_elite else tournament(errors, size, stream)
         child = member(children, i)
         copy_genome(member(parents, parent), child)
         inherited[i], cutoffs[i] = errors[parent], -1
         if not is_elite and random(stream) < crossover_rate:
-            crossover(grid, child, member(parents, _tournament(errors, size, stream)), stream)
+            crossover(grid, child, member(parents, tournament(errors, size, stream)), stream)
             cutoffs[i] = np.inf
         if not is_elite and random(stream) < mutation_rate:
             mutate(

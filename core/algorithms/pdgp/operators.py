@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from broodswarm.core.algorithms.pdgp.genome import TERMINAL, Genome, Grid
 from broodswarm.core.jit import inlined
 from broodswarm.core.networks.graph import TANH

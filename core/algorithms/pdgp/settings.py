@@ -54,19 +54,15 @@ class PDGPSettings(AlgorithmSettings):
                 "activations", f"must be among {', '.join(ACTIVATIONS)}, not {list(self.activations)}"
             )
         if 0 < self.max_connections < self.min_connections:
-            raise SettingError(
-                "max_connections",
-                f"must be 0, or at least min_connections = {self.min_connections}, not {self.max_connections}",
-            )
+            allowed = f"0, or at least min_connections = {self.min_connections}"
+            raise SettingError("max_connections", f"must be {allowed}, not {self.max_connections}")
         if self.mutation_rate and not any(self.mutation_weights):
             raise SettingError("mutation_rate", "must be 0 when the weight of every mutation is 0")
 
     def check_population(self, population: int) -> None:
         if population <= self.elites:
-            raise SettingError(
-                "elites",
-                f"= {self.elites} leaves no room for a child: population must be at least {self.elites + 1}, not {population}",
-            )
+            least = f"population must be at least {self.elites + 1}, not {population}"
+            raise SettingError("elites", f"= {self.elites} leaves no room for a child: {least}")
         # Two generations of links, and a table, for a grid with two inputs and two outputs.
         each = (sum(self.layers) + 4) ** 2 * (2 * 8 * self.max_multiple + 4)
         if population * each > MAX_GENOME_BYTES:

@@ -92,6 +92,11 @@ def test_the_outputs_choose_the_action_and_a_sum_of_0_is_off(a, b, action):
     assert reverse.walk_of(constant(1 - a, 1 - b)).count_actions()[action] == 1000
 
 
+def test_on_above_sets_when_an_output_is_on():
+    assert cells_left(tracker(on_above=-0.5), constant(0, 0)) == 79  # it moves along the top row
+    assert cells_left(tracker(on_above=1), constant(1, 1)) == 89
+
+
 def test_the_world_wraps_and_trail_under_the_start_is_cleared_on_return():
     walk = tracker(Trail(np.array([[0, 0, 0], [1, 1, 0]], bool), np.array([1, 1]))).walk_of(constant(1, 1))
     assert [column.tolist() for column in walk] == [[1, 2, 0, 1], [1] * 4, [0] * 4, [0, 0, 1, 2]]
@@ -114,11 +119,12 @@ def test_evolved_networks_score_as_the_reference_does(settings):
     pdgp = PDGP(PDGPSettings(**settings), task.space, Budget(100, 40), new_stream(1))
     by_error = {}
     for _ in range(40):
-        proposal = pdgp.ask()
+        proposal = pdgp.ask()._replace(tie_breaks=np.empty(100, np.float32))
         errors = task.score(proposal)
         for i in np.flatnonzero(proposal.cutoffs >= 0):
-            by_error[errors[i]] = proposal.individuals[i].copy()
+            by_error[errors[i]] = proposal.individuals[i].copy(), proposal.tie_breaks[i]
         pdgp.tell(errors)
     assert len(by_error) > 10
-    for error, table in by_error.items():
-        assert reference.walk(reference.controller(task.space.to_graph(table)), steps=200)[2] == error
+    for error, (table, tie_break) in by_error.items():
+        _, clearing, left = reference.walk(reference.controller(task.space.to_graph(table)), steps=200)
+        assert (error, tie_break) == (left, np.float32(max(clearing, default=0) / 201))
