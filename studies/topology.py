@@ -40,12 +40,12 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
 def draw(table: pd.DataFrame, looks: dict[str, dict], ax: Axes) -> None:
     """Medians with quartiles. Settings with as many nodes stand side by side."""
     alike = table.groupby("hidden")["hidden"]
-    table = table.assign(x=table["hidden"] + 0.17 * (alike.cumcount() - (alike.transform("size") - 1) / 2))
+    table = table.assign(x=table["hidden"] + 0.1 * (alike.cumcount() - (alike.transform("size") - 1) / 2))
     for algorithm, own in table.groupby("algorithm"):
         spread = own["median"] - own["low"], own["high"] - own["median"]
         look = looks[algorithm] | {"linestyle": "none"}
-        ax.errorbar(own["x"], own["median"], spread, label=algorithm, linewidth=1, markersize=5, **look)
-    ax.legend(frameon=False, fontsize="small", ncols=2, loc="upper right")
+        ax.errorbar(own["x"], own["median"], spread, label=algorithm, linewidth=1, markersize=4, **look)
+    ax.legend(fontsize="small", ncols=2, loc="upper right")
 
 
 def main(folder: str) -> None:
