@@ -142,7 +142,7 @@ def _grid_row(number: int, line: str) -> list[_Mark]:
         raise _Fault(number, blank.end(), "a blank cell; write 0 or . for an empty one")
     if "," in line and (";" in line or "\t" in line.lstrip()):
         raise _Fault(number, line.index(",") + 1, "a comma among other separators; write each cell as 0 or 1")
-    row = []
+    row: list[_Mark] = []
     for cell in _GRID_CELL.finditer(line):
         if len(row) == MAX_SIDE:
             raise _Fault(number, cell.start() + 1, f"more cells in a row than the limit of {MAX_SIDE:,}")

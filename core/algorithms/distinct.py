@@ -46,6 +46,10 @@ class DistinctSettings(AlgorithmSettings):
 
 
 class Distinct:
+    parents: Floats
+    scores: NDArray[np.float64]
+    stalled: int
+
     def __init__(self, settings: DistinctSettings, space: GraphSpace, budget: Budget, stream: Stream) -> None:
         self.settings, self.stream = settings, stream
         self.children = space.new_tables(budget.population, settings.hidden + space.outputs)

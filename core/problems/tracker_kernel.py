@@ -45,7 +45,7 @@ def new_world(trail: Trail, actions: tuple[str, ...], on_above: float) -> World:
     x, y = trail.start
     codes, on = np.array([ACTIONS[name] for name in actions], np.int64), np.float32(on_above) < [0, 1]
     return World(
-        after_move=(4 * ahead(cell) + np.arange(4, dtype=np.uint32)).ravel(),
+        after_move=(4 * ahead(cell) + np.arange(4)).astype(np.uint32).ravel(),
         trail_ahead=ahead(numbers).ravel(),
         cells=int(trail.cells.sum()),
         start=int(4 * cell[y, x]),

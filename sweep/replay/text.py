@@ -21,7 +21,7 @@ def walk_map(trail: Trail, walk: Walk, scored: int, columns: int) -> Text:
     symbols[cleared_at > scored] = "+"
     symbols[np.isposinf(cleared_at)] = "#"
     # A character is about twice as high as it is wide.
-    gap = " " if 2 * symbols.shape[1] <= columns else ""
+    gap = " " if 2 * trail.cells.shape[1] <= columns else ""
     text = Text("\n".join(gap.join(row) for row in symbols))
     for symbol, style in _STYLES.items():
         text.highlight_regex(f"[{symbol}][{symbol} ]*", style)
