@@ -116,7 +116,7 @@ def _breed(
         parent, mate = _winner(tournaments[k], errors), _winner(tournaments[k ^ 1], errors)
         child = children[len(elites) + k]
         if k % 2 == 0:
-            crossed = random(stream) < crossover_rate
+            crossed = bool(random(stream) < crossover_rate)
         if crossed:
             blend(x[parent], x[mate], child, alpha, stream)
         else:

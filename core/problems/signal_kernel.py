@@ -42,7 +42,7 @@ def add_miss(course: Course, error: Vector, miss: Vector, last_miss: Vector) -> 
 
 
 @inlined
-def _note_error(lowest: Floats, error: float) -> None:
+def _note_error(lowest: Floats, error: np.float32) -> None:
     """`lowest` is a heap of the lowest errors so far, with the largest of them first."""
     if not error < lowest[0]:
         return
