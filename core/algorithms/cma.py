@@ -20,8 +20,8 @@ SMALLEST_POPULATION = 4
 
 @dataclass(frozen=True)
 class CMASettings(AlgorithmSettings):
-    sigma: float = within(0.3, 1e-6)
-    """The first step size, around zero weights. Uniform weights in ±0.5 have a spread of 0.29."""
+    sigma: float = within(0.03, 1e-6)
+    """The first step size, around zero weights. At 0.3, as wide as the others start, large networks stall."""
     separable_above: int = within(100, 1, 1000)
     """With more weights than this, only the covariance's diagonal is learnt: the whole costs weights³."""
 
