@@ -19,9 +19,7 @@ def bytes_per_gene(name: str, shape: trials.Shape, population: int) -> float:
 
 
 def main() -> None:
-    print(
-        f"{'':5}{'network':>8}{'population':>12}{'ps per weight and step':>24}{'× 9x9':>7}{'bytes per gene':>16}"
-    )
+    print(f"{'network':>13}{'population':>12}{'ps per weight and step':>24}  × 9x9  bytes per gene")
     for name in trials.ALGORITHMS:
         times = [trials.cost(name, shape, budget) / trials.multiply_adds(shape) for shape, budget in CASES]
         for (shape, budget), time in zip(CASES, times, strict=True):
