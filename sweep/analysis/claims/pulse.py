@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from broodswarm.core.protocols import Budget
 from broodswarm.sweep.analysis import statistics
@@ -154,13 +155,20 @@ def _bs_improves_late(results: Results) -> Finding:
     return Finding(f"gain by quarter, {ours}", HOLDS if late else WEAKER if late_after_first else FAILS, gaps)
 
 
+def rhythm_share(output: NDArray, target: NDArray) -> float:
+    """The variance that the target explains at its best delay, over three periods: steps 30 to 89."""
+    output, target = output[29:89], target[29:89]
+    if not np.ptp(output):
+        return 0.0
+    return max(np.corrcoef(output, np.roll(target, delay))[0, 1] ** 2 for delay in range(len(target)))
+
+
 def _ga_is_not_periodic(results: Results) -> Finding:
     _, gaps = _evidence(results, ("ga",), ["9x9"])
     if not has_table(results, "champions"):
         raise CannotJudge("needs the champions table")
     own = results.where(algorithm="ga", network="9x9")
-    output, target = best_output(own)[29:90], signal_of(own).targets[29:90, 0]
-    explained = np.corrcoef(output, target)[0, 1] ** 2 if np.ptp(output) else 0.0
+    explained = rhythm_share(best_output(own), signal_of(own).targets[:, 0])
     ours = f"r² = {explained:.2f}, with error {own.trials['error'].min():.2f}"
     return Finding(ours, HOLDS if explained < 0.5 else FAILS, gaps)
 
@@ -225,8 +233,8 @@ CLAIMS = [
     Claim(
         "On 9x9 the GA finds nothing periodic",
         "none found",
-        "Periodic is read as in the target's rhythm. "
-        "Holds if the target explains under half the variance of its best output, over steps 30 to 90.",
+        "Periodic is read as in the target's rhythm. Holds if the target, however delayed, "
+        "explains under half the variance of its best output over steps 30 to 89.",
         _ga_is_not_periodic,
     ),
 ]
