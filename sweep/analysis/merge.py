@@ -42,9 +42,8 @@ def merge(sources: Sequence[ResultFolder], out: Path) -> Merged:
             _refuse_conflicts([(writer.folder, held), *offered])
         for source in sources:
             _copy_records(source.path, out)
-        known = set(held["trial_id"].to_pylist())
         for name in ("curves", "champions"):
-            copied = set(known)
+            copied = _ids_in(writer.folder, name)  # a trial that came from a published folder has none yet
             for source, trials in offered:
                 for rows in _parts(source, name, set(trials["trial_id"].to_pylist())):
                     ids = set(pc.unique(rows["trial_id"]).to_pylist()) - copied
@@ -52,9 +51,14 @@ def merge(sources: Sequence[ResultFolder], out: Path) -> Merged:
                     copied |= ids
         everything = pa.concat_tables(trials for _, trials in offered)
         first = ~everything["trial_id"].to_pandas().duplicated().to_numpy()
+        known = held["trial_id"].to_pylist()
         new = everything.filter(pa.array(first, pa.bool_())).filter(~among("trial_id", known))
         _append(writer, "trials", new)  # last, as in a sweep: until now the other rows do not count
     return Merged(len(new), len(everything) - len(new), len(held) + len(new))
+
+
+def _ids_in(folder: ResultFolder, name: str) -> set[str]:
+    return set(pc.unique(folder.table(name, ["trial_id"])["trial_id"]).to_pylist())
 
 
 def _parts(folder: ResultFolder, name: str, ids: set[str]) -> Iterator[pa.Table]:

@@ -46,7 +46,9 @@ def test_one_folder_mends_anothers_failures_and_missing_curves(tmp_path):
         shutil.rmtree(bare / name)
     whole = invent(tmp_path / "whole", *words, outcome=listed(ga=[1, 2]))
     assert command("merge", bare, whole, "--out", tmp_path / "out") == 0
-    assert contents(tmp_path / "out") == contents(whole)
+    for source in bare, whole:
+        assert command("merge", source, "--out", tmp_path / "one_by_one") == 0
+    assert contents(tmp_path / "out") == contents(tmp_path / "one_by_one") == contents(whole)
     assert load(tmp_path / "out").settings[["trials", "failed", "missing"]].to_numpy().tolist() == [[2, 1, 1]]
 
 
