@@ -1,11 +1,12 @@
 """The short table of results that ends a sweep."""
 
+import json
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from broodswarm.sweep.console import print_table
+from broodswarm.sweep.console import count, print_table
 from broodswarm.sweep.plan import Plan
 from broodswarm.sweep.spec import Setting
 from broodswarm.sweep.store.reader import ResultFolder
@@ -14,38 +15,49 @@ MOST_ROWS = 30
 
 
 def print_summary(plan: Plan, out: Path) -> None:
-    """A row for each setting or, if that is too long, for each problem and algorithm."""
-    planned = {(cell.setting.id, cell.seed): cell.trials for cell in plan.cells}
-    errors = defaultdict(list)
-    table = ResultFolder(out).table("trials", ["setting_id", "seed", "trial", "error"])
-    for setting_id, seed, number, error in zip(
-        *(column.to_pylist() for column in table.columns), strict=True
-    ):
-        if number < planned.get((setting_id, seed), 0):
-            errors[setting_id].append(error)
-    pairs: dict[tuple[str, str], dict[str, Setting]] = defaultdict(dict)
-    for setting in (cell.setting for cell in plan.cells if cell.setting.id in errors):
-        pairs[setting.problem, setting.algorithm][setting.id] = setting
+    """A row for each setting. If that is too long, networks share a row, but parameters never do."""
+    errors = _errors(plan, out)
+    peers: dict[tuple[str, str], dict[str, Setting]] = defaultdict(dict)
+    for setting in (cell.setting for cell in plan.cells):
+        peers[setting.problem, setting.algorithm][setting.id] = setting
+    groups: dict[tuple[str, ...], list[Setting]] = defaultdict(list)
+    for pair, settings in peers.items():
+        for setting in (one for one in settings.values() if one.id in errors):
+            groups[*pair, setting.id if len(errors) <= MOST_ROWS else setting.params_json].append(setting)
 
     rows = []
-    for pair, settings in pairs.items():
-        if len(errors) <= MOST_ROWS:
-            rows += [[*pair, _label(one, settings), *_figures(errors[one.id])] for one in settings.values()]
-        else:
-            everything = [error for setting_id in settings for error in errors[setting_id]]
-            rows.append([*pair, f"all {len(settings):,}", *_figures(everything)])
+    for (problem, algorithm, _), members in list(groups.items())[:MOST_ROWS]:
+        networks = members[0].network if len(members) == 1 else count(len(members), "network")
+        label = " ".join(filter(None, [networks, *_varied(members[0], peers[problem, algorithm])]))
+        rows.append([problem, algorithm, label, *_figures([e for one in members for e in errors[one.id]])])
     if rows:
         print_table(["problem", "algorithm", "setting", "trials", "best error", "median", "worst"], rows, 3)
+    if len(groups) > len(rows):
+        print(f"... and {count(len(groups) - len(rows), 'more row')}. `broodswarm report` has them all.")
 
 
-def _label(setting: Setting, peers: dict[str, Setting]) -> str:
-    """Its network, and the values in which its peers differ."""
-    varied = [
-        f"{key}={value}".replace("'", "").replace(", ", ",")
+def _errors(plan: Plan, out: Path) -> dict[str, list[float]]:
+    """Of the plan's stored trials, by setting."""
+    planned = {(cell.setting.id, cell.seed): cell.trials for cell in plan.cells}
+    errors = defaultdict(list)
+    for row in ResultFolder(out).table("trials", ["setting_id", "seed", "trial", "error"]).to_pylist():
+        if row["trial"] < planned.get((row["setting_id"], row["seed"]), 0):
+            errors[row["setting_id"]].append(row["error"])
+    return errors
+
+
+def _varied(setting: Setting, peers: dict[str, Setting]) -> list[str]:
+    return [
+        f"{key}={_as_typed(value)}"
         for key, value in setting.params.items()
         if key != "data" and any(peer.params.get(key) != value for peer in peers.values())
     ]
-    return " ".join(filter(None, [setting.network, *varied]))
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_typed, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _figures(errors: list[float]) -> list[str]:

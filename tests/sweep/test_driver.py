@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from broodswarm.sweep import batches, build, driver, progress
+from broodswarm.sweep import batches, build, driver, progress, summary
 from broodswarm.sweep.catalog import ALGORITHMS
 from broodswarm.sweep.cli import main
 from broodswarm.sweep.store.reader import ResultFolder
@@ -117,6 +117,16 @@ def test_older_method_versions_are_announced_and_kept_apart(tmp_path, monkeypatc
     )
     assert read(tmp_path)["setting_id"].value_counts().tolist() == [3] * 8
     assert [line.split()[3] for line in out.splitlines()[1:-1]] == ["3"] * 6
+
+
+def test_a_long_summary_pools_networks_but_never_parameters(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(summary, "MOST_ROWS", 3)
+    sweep(tmp_path, *TINY, "algorithms=[ga,bs]", "pulse.target=sine,square")
+    _, first, second, _, more, _ = capsys.readouterr().out.splitlines()
+    sine = read(tmp_path).query("algorithm == 'ga' and params.str.contains('sine')")["error"]
+    figures = [f"{figure:.4g}" for figure in sine.agg(["min", "median", "max"])]
+    assert first.split() == ["pulse", "ga", "2", "networks", "pulse.target=sine", "6", *figures]
+    assert "pulse.target=square" in second and "1 more row." in more
 
 
 def test_trials_too_large_for_this_machine_are_refused():
