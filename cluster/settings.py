@@ -9,7 +9,7 @@ from broodswarm.cluster.errors import ClusterError
 KINDS = ("auto", "local", "ray", "slurm", "none")
 # sbatch options that would hide the job or its log from us, or start it several times.
 # It takes any prefix of a long option that fits no other.
-RESERVED_OPTION = re.compile(r"-[oaWM]|--(ou\w*|ar\w*|wait|wr\w*|te[\w-]*|clusters?)(=| |$)")
+RESERVED_OPTION = re.compile(r"-[oeaQWM]|--(ou\w*|er\w*|ar\w*|qui\w*|wait|wr\w*|te[\w-]*|clusters?)(=| |$)")
 SLURM_TIME = re.compile(r"(\d+-)?\d+(:\d+){0,2}|infinite|unlimited", re.IGNORECASE)
 
 

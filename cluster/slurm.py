@@ -31,8 +31,8 @@ SBATCH_VARIABLES = {
     "SBATCH_MEM_PER_NODE": "mem",
     "SBATCH_OUTPUT": "output",
 }
-# A user's defaults that would hide our job, or submit it several times.
-UNWANTED_DEFAULTS = ("SQUEUE_", "SCANCEL_", "SBATCH_ARRAY_INX")
+# A user's defaults that would hide our job or its log, or submit it several times.
+UNWANTED_DEFAULTS = ("SQUEUE_", "SCANCEL_", "SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_CLUSTERS")
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,10 @@ def submit(script: Path) -> str:
     given = re.findall(r"^#SBATCH --([\w-]+)=", os.fsdecode(script.read_bytes()), re.MULTILINE)
     overriding = [name for name, option in SBATCH_VARIABLES.items() if option in given] + ["SBATCH_WAIT"]
     answer = _ask("sbatch", "--parsable", str(script), without=overriding)
-    return answer.split()[-1].partition(";")[0]  # a site's wrapper may print a notice first
+    # A site's wrapper may print notices around it.
+    if not (ids := re.findall(r"^(\d+)(?:;\S+)?$", answer, re.MULTILINE)):
+        raise ClusterError(f"sbatch gave no job id, so see squeue for a job. It said: {answer.strip()!r}")
+    return ids[-1]
 
 
 def job_state(job_id: str) -> JobState | None:

@@ -39,6 +39,11 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **val
 
 def _sweep(config: Config) -> Results:
     if needs_job(config):
+        if not (config.cluster.wait and config.cluster.submit):
+            raise UserError(
+                "run returns the results, so it needs cluster.wait and cluster.submit to be true. "
+                "The command `broodswarm sweep` does not"
+            )
         if status := run_as_job(config):
             raise UserError(
                 f"the Slurm job ended with exit status {status}: see its log in {config.out / 'jobs'}"

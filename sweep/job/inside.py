@@ -70,7 +70,10 @@ def run_job(job: Job, job_id: str) -> int:
         say(f"{cause} It has stored no trial, so it does not requeue.{advice}")
     elif (state := slurm.job_state(job_id)) and state.name == "RUNNING":  # else it is being cancelled
         say(f"{cause} It requeues itself, and will run the rest.")
-        slurm.requeue(job_id)
+        try:
+            slurm.requeue(job_id)
+        except ClusterError as error:  # the site may forbid it
+            say(f"{error}\nThe same command runs the rest.")
     return 1
 
 

@@ -30,7 +30,7 @@ def test_what_auto_chooses(monkeypatch, variables, values, kind):
         *[("nodes", 0), ("cpus_per_node", -1), ("time", "2h"), ("submit", False)],
         *[
             ("options", [option])
-            for option in ("qos=long", "--output=log", "--out log", "-a 1-9", "-M other")
+            for option in ("qos=long", "--output=log", "--out log", "-a 1-9", "-M other", "-e log", "-Q")
         ],
     ],
 )

@@ -66,6 +66,7 @@ def test_a_refusal_gives_its_cause(tmp_path):
         ({"partition": "nowhere"}, "invalid partition specified: nowhere"),
         ({"memory": "1T"}, "Memory specification can not be satisfied"),
         ({"options": ["--no-such-option"]}, "no-such-option"),
+        ({"options": ["--version"]}, "sbatch gave no job id"),
     ]:
         start = time.monotonic()
         with pytest.raises(ClusterError, match=cause):

@@ -187,3 +187,11 @@ def test_an_out_that_a_job_cannot_use_is_refused(tmp_path, capsys, name, cause):
     assert main(["sweep", *TINY, "cluster=slurm", "cluster.submit=false", f"out={tmp_path / name}"]) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("key", ["cluster.wait", "cluster.submit"])
+def test_run_submits_no_job_whose_results_it_could_not_return(tmp_path, monkeypatch, key):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UserError, match="run returns the results"):
+        broodswarm.run(*TINY, "cluster=slurm", f"{key}=false", out=tmp_path)
+    assert not list(tmp_path.iterdir())
