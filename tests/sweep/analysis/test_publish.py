@@ -56,7 +56,6 @@ def test_publishing_never_overwrites_a_sweep(real, copy, capsys):
     assert files(copy) == before
 
 
-@pytest.mark.skipif(not PUBLISHED.exists(), reason="nothing is published")
 @pytest.mark.parametrize("chosen", ["network=5x1,3x3,2x6", "network=6x7", "problem=tracker"])
 def test_the_published_replication_repeats_here(chosen, capsys):
     assert command("verify", PUBLISHED, chosen, "--sample", 2) == 0
