@@ -1,5 +1,6 @@
 """Choose settings by the keys and values that a sweep takes."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ _COLUMNS = [
     *["population", "generations", "method_version", "setting_id"],
 ]
 _PLURALS = {"algorithms": "algorithm", "networks": "network"}
+_LIST = re.compile(r"\[(\[.*\]|[^\[\]]*)\]")
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))(?![^\[]*\])")
 
 
 def _loosely(value: Any) -> str:
@@ -56,8 +59,10 @@ def matches(settings: pd.DataFrame, specs: Mapping[str, Setting], key: str, want
 
 
 def parse(argument: str) -> tuple[str, list[str]]:
-    """`key=a`, `key=a,b` or `key=[a,b]`."""
+    """`key=a`, `key=a,b` or `key=[a,b]`. A value may be a list, or a name such as `bs (x=1, y=2)`."""
     key, _, values = argument.partition("=")
     if not (key and values):
         raise UserError(f"a filter is KEY=VALUE, such as algorithm=ga,bs, not {argument!r}")
-    return key.strip(), [value.strip() for value in values.removeprefix("[").removesuffix("]").split(",")]
+    if listed := _LIST.fullmatch(values):
+        values = listed[1]
+    return key.strip(), [value.strip() for value in _COMMA_OUTSIDE_BRACKETS.split(values)]

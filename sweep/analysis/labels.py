@@ -12,11 +12,18 @@ from typing import Any
 import pandas as pd
 
 from broodswarm.core.problems.pulse import PulseSettings
-from broodswarm.sweep.catalog import PROBLEMS
-from broodswarm.sweep.spec import Setting
+from broodswarm.sweep.catalog import ALGORITHMS, PROBLEMS
+from broodswarm.sweep.spec import Setting, default_values
 
 Values = dict[str, Any]
 
+_MOST_KEYS_IN_FULL = 2
+_DEFAULTS = {
+    f"{name}.{key}": value
+    for catalog in (ALGORITHMS, PROBLEMS)
+    for name, entry in catalog.items()
+    for key, value in default_values(entry.settings).items()
+}
 _FIRST = {
     "problem": ["pulse", "tracker", "series"],
     "algorithm": ["ga", "pso", "bs"],
@@ -46,14 +53,17 @@ def varying(rows: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def distinguish(names: Sequence[str], groups: Sequence[Hashable], rows: Sequence[Values]) -> list[str]:
-    """Each name, with those values of its row that vary within its group."""
+    """Each name, with those values of its row that vary within its group. Of many, defaults are left out."""
     members = defaultdict(list)
     for group, row in zip(groups, rows, strict=True):
         members[group].append(row)
     keys = {group: varying(members[group]) for group in members}
     distinct = []
     for name, group, row in zip(names, groups, rows, strict=True):
-        details = ", ".join(f"{key.removeprefix(f'{name}.')}={row[key]}" for key in keys[group] if key in row)
+        shown = [key for key in keys[group] if key in row]
+        if len(keys[group]) > _MOST_KEYS_IN_FULL:
+            shown = [key for key in shown if key not in _DEFAULTS or row[key] != as_cell(_DEFAULTS[key])]
+        details = ", ".join(f"{key.removeprefix(f'{name}.')}={row[key]}" for key in shown)
         distinct.append(f"{name} ({details})" if details else name)
     return distinct
 

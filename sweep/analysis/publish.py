@@ -12,7 +12,7 @@ from broodswarm.sweep.analysis.results import Results, among, specs, stored_rows
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.store.files import write_atomically, writing
 from broodswarm.sweep.store.parts import list_parts, write_part
-from broodswarm.sweep.store.reader import FORMAT_FILE, ResultFolder
+from broodswarm.sweep.store.reader import FORMAT_FILE, ResultFolder, refuse_inside_table
 from broodswarm.sweep.store.schema import FORMAT_VERSION
 
 _PART = "published.parquet"
@@ -39,6 +39,7 @@ def publish(results: Results, out: Path, title: str, notes: list[str]) -> None:
 
 
 def _check_destination(results: Results, out: Path) -> None:
+    refuse_inside_table(out)
     with writing(out):
         if out.exists() and out.samefile(results.path):
             raise UserError(f"cannot publish {out} into itself: give --publish another folder")

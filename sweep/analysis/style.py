@@ -1,5 +1,6 @@
 """One look for every figure: a colour for each algorithm, and axes that show users' names as typed."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any
@@ -24,6 +25,8 @@ _OTHERS = ["#332288", "#882255", "#999933", "#AA4499", "#117733", "#DDCC77", "#C
 _DASHES = ["-", "--", ":", "-."]
 _MARKERS = "os^Dv<>PX*h"
 REFERENCE = "#222222"
+MOST_LINES = 12  # that a reader can tell apart
+_LEGEND_CHARACTERS = 56
 
 
 def by_label(settings: pd.DataFrame, algorithms: Iterable[str]) -> dict[str, dict[str, Any]]:
@@ -69,7 +72,7 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist, str]]) -> None:
     handles, names = zip(*entries, strict=True)
     ax.legend(
         handles,
-        [plain(name) for name in names],
+        [plain(textwrap.fill(name, _LEGEND_CHARACTERS)) for name in names],
         loc="upper left",
         bbox_to_anchor=(1, 1),
         frameon=False,

@@ -19,6 +19,10 @@ def read_part(path: Path, schema: pa.Schema, columns: list[str] | None = None, w
     try:
         with path.open("rb") as file:
             content = pa.BufferReader(file.read())
+        # Arrow would fill a missing column with nulls.
+        present = pq.read_schema(content).names
+        if lacking := [name for name in schema.names if name not in present]:
+            raise UserError(f"{path} is not a table that a sweep wrote: it has no column {lacking[0]}")
         return pq.read_table(content, schema=schema, columns=columns, filters=where, use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise UserError(f"cannot read {path}: {error}") from error

@@ -21,6 +21,14 @@ def holds_results(path: Path) -> bool:
     return os.path.exists(path / FORMAT_FILE) or bool(list_parts(path / "trials"))  # noqa: PTH110 (never raises)
 
 
+def refuse_inside_table(path: Path) -> None:
+    """pandas reads every file below a table's folder as rows of that table."""
+    place = Path(os.path.realpath(path))
+    for folder in (place, *place.parents):
+        if folder.name in TABLES and os.path.exists(folder.parent / FORMAT_FILE):  # noqa: PTH110
+            raise UserError(f"cannot write {path}: that would spoil the table {folder}")
+
+
 class ResultFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Raise UserError unless the folder holds results that this release can read."""
@@ -87,7 +95,7 @@ class ResultFolder:
         for run in self.runs():
             with suppress(FileNotFoundError), run.failures_file(self.path).open("rb") as file:
                 for line in file:
-                    with suppress(ValueError):  # the last line of a killed run
+                    with suppress(ValueError, TypeError, KeyError):  # the last line of a killed run
                         failure = json.loads(line)
                         latest[failure["trial_id"]] = failure
         if not latest:

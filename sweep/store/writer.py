@@ -17,7 +17,7 @@ from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.store.files import TEMPORARY, write_atomically, writing
 from broodswarm.sweep.store.lock import WriterLock
 from broodswarm.sweep.store.parts import list_parts, read_part, write_part
-from broodswarm.sweep.store.reader import FORMAT_FILE, ResultFolder
+from broodswarm.sweep.store.reader import FORMAT_FILE, ResultFolder, refuse_inside_table
 from broodswarm.sweep.store.schema import FORMAT_VERSION, TABLES
 
 PART_BYTES = 4 * 2**20  # in memory
@@ -59,6 +59,7 @@ def open_writer(path: Path) -> Iterator[Writer]:
 
 
 def _create(path: Path) -> None:
+    refuse_inside_table(path)
     with writing(path):
         if (path / FORMAT_FILE).exists():
             return

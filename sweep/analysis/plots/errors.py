@@ -49,7 +49,7 @@ def sizes(results: Results, statistic: str, ax: Axes) -> Axes:
         (line,) = ax.plot(averages.index, averages, **looks[label], markersize=3.5, linewidth=1.3)
         entries.append((line, label))
     style.legend(ax, entries)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     if cells["value"].min() >= 0:
         ax.set_ylim(0, 1.05 * cells["value"].max() or 1)
     return style.finish(ax, "Hidden nodes", f"{statistic.capitalize()} error", title(results))
@@ -177,6 +177,10 @@ def parameter(results: Results, key: str, ax: Axes) -> Axes:
     )
     looks = styles(results)
     entries = []
+    points = cells.groupby("line", sort=False)["x"].nunique().sort_values(ascending=False, kind="stable")
+    if len(points) > style.MOST_LINES:
+        swept_lines = points.index[points > 1] if points.max() > 1 else points.index
+        cells = cells[cells["line"].isin(swept_lines[: style.MOST_LINES])]
     for name, own in (cells.sort_values("x") if numeric else cells).groupby("line", sort=False):
         look = looks[own["label"].iloc[0]]
         if own["x"].isna().all():
@@ -185,6 +189,8 @@ def parameter(results: Results, key: str, ax: Axes) -> Axes:
             joined = look if numeric else _unjoined(look)  # nothing lies between two words
             entries.append((ax.plot(own["x"], own["mean"], **joined, markersize=4)[0], name))
             ax.vlines(own["x"], own["mean_low"], own["mean_high"], color=look["color"])
+    if left_out := len(points) - len(entries):
+        entries.append((Line2D([], [], linestyle=""), f"and {left_out:,} more, not drawn"))
     ax.margins(x=0.05 if numeric else 0.3)
     style.legend(ax, entries)
     return style.finish(ax, key, "Mean error", title(results))

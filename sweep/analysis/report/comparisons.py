@@ -103,7 +103,10 @@ def _blocks(results: Results, metric: str, prefix: str) -> Iterator[Block]:
     yield _summary(results.summary(metric), prefix)
     yield from _pairwise(results, metric, prefix)
     ranks = results.ranks(metric)
-    if len(ranks := ranks[ranks.duplicated("task", keep=False)]):
+    ranks = ranks[ranks.duplicated("task", keep=False)]
+    if unranked := "; ".join(ranks.loc[ranks["networks"] == 0, "task"].unique()):
+        yield f"No network has trials of every algorithm, so only a filter gives ranks for: {unranked}."
+    if len(ranks := ranks[ranks["networks"] > 0]):
         yield _ranks(ranks, prefix)
 
 

@@ -17,10 +17,11 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from broodswarm.sweep.analysis.report import comparisons, formats, overview, tasks, verdicts
 from broodswarm.sweep.analysis.report.attachments import Attachments
-from broodswarm.sweep.analysis.report.blocks import WIDE, Block, Figure, Notice, Section, Table
+from broodswarm.sweep.analysis.report.blocks import Block, Figure, Notice, Section, Table
 from broodswarm.sweep.analysis.results import Results
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.store.files import write_atomically, writing
+from broodswarm.sweep.store.reader import refuse_inside_table
 
 SECTIONS: list[Callable[[Results], Iterator[Section]]] = [
     overview.overview,
@@ -31,6 +32,7 @@ SECTIONS: list[Callable[[Results], Iterator[Section]]] = [
     overview.provenance,
 ]
 MOST_ROWS = 2000
+_HALF_PAGE_INCHES = 7.5  # a wider figure would shrink too far beside another
 _STYLE: Any = ["default", {"pdf.fonttype": 42, "savefig.dpi": 150}]  # journals refuse Type 3 fonts
 
 
@@ -48,7 +50,8 @@ def draw(figure: Figure) -> mpl.figure.Figure:
     return canvas
 
 
-def _images(figure: Figure, kinds: Sequence[str]) -> dict[str, bytes]:
+def _images(figure: Figure, kinds: Sequence[str]) -> tuple[dict[str, bytes], float]:
+    """Also its width in inches."""
     images = {}
     with mpl.style.context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -57,7 +60,7 @@ def _images(figure: Figure, kinds: Sequence[str]) -> dict[str, bytes]:
             file = io.BytesIO()
             canvas.savefig(file, format=kind, metadata={"CreationDate": None} if kind == "pdf" else None)
             images[kind] = file.getvalue()
-    return images
+    return images, canvas.get_figwidth()
 
 
 def _prepare(block: Block, section: Section, files: Attachments, page: bool) -> dict[str, Any]:
@@ -73,14 +76,14 @@ def _prepare(block: Block, section: Section, files: Attachments, page: bool) -> 
         cells = formats.cells(block)._asdict()
         return {"kind": "table", "caption": block.caption, "folded": block.folded, "links": links, **cells}
     try:
-        images = _images(block, ["png", "pdf"] if page else ["png"])
+        images, inches = _images(block, ["png", "pdf"] if page else ["png"])
     except UserError as error:
         return {"kind": "notice", "lines": [f"The figure “{block.name}” is left out: {error}."]}
     kind = "pdf" if page else "png"
     return {
         "kind": "figure",
         "caption": block.caption,
-        "wide": block.inches == WIDE,
+        "wide": inches > _HALF_PAGE_INCHES,
         "file": files.add("figures", f"{section.title}-{block.name}", kind, images[kind]),
         "png": base64.b64encode(images["png"]).decode(),
     }
@@ -89,6 +92,7 @@ def _prepare(block: Block, section: Section, files: Attachments, page: bool) -> 
 def write_report(results: Results, path: Path, files_in: Path, title: str, notes: Sequence[str] = ()) -> None:
     """`path` ends in .html or .md. `files_in` is its folder, or one within that. `notes` follow the title."""
     page = path.suffix.lower() == ".html"
+    refuse_inside_table(path)
     with writing(files_in):  # before the slow part
         files_in.mkdir(parents=True, exist_ok=True)
     files = Attachments(files_in, path.parent)

@@ -8,6 +8,7 @@ import pandas as pd
 from broodswarm.sweep.analysis.plots import errors
 from broodswarm.sweep.analysis.plots.series import BASELINES, MOST_STEPS
 from broodswarm.sweep.analysis.report.blocks import WIDE, Block, Figure, Notice, Table, as_text
+from broodswarm.sweep.analysis.report.crowding import leaders
 from broodswarm.sweep.analysis.results import Results, best_setting, best_trial, has_table, specs, split
 from broodswarm.sweep.console import count
 from broodswarm.sweep.errors import UserError
@@ -77,5 +78,5 @@ def blocks(task: Results) -> Iterator[Block]:
     except UserError as error:
         yield Notice([f"The forecasts are left out: {error}."])
     if task.trials["test_error"].notna().any():
-        draw = partial(errors.distributions, task, "test_error", levels=levels)
+        draw = partial(errors.distributions, leaders(task), "test_error", levels=levels)
         yield Figure("test-errors", "Every trial's error on the held-out rows.", draw, WIDE)

@@ -10,6 +10,7 @@ from broodswarm.sweep.analysis.claims import DEFAULT_TARGET
 from broodswarm.sweep.analysis.claims.pulse import FEATURED
 from broodswarm.sweep.analysis.report import series
 from broodswarm.sweep.analysis.report.blocks import WIDE, Block, Figure, Section
+from broodswarm.sweep.analysis.report.crowding import crowding_notice, leaders
 from broodswarm.sweep.analysis.results import Results, best_trial, has_table, specs, split, subset
 
 MOST_TASKS = 8
@@ -39,9 +40,10 @@ def _in_paper(task: Results, number: str | None) -> str:
 def _across_networks(task: Results) -> Iterator[Block]:
     cells = task.settings.dropna(subset="network")
     if (cells["layers"] * cells["nodes"]).nunique() > 1:
+        plot = leaders(subset(task, task.settings["network"].notna())).plot
         for statistic, number in (("best", "4"), ("mean", "5"), ("worst", "6")):
             caption = f"Each network's {statistic} error, averaged over the networks with as many nodes."
-            draw = partial(task.plot.sizes, statistic)
+            draw = partial(plot.sizes, statistic)
             yield Figure(f"{statistic}-by-size", caption + _in_paper(task, number), draw)
     if cells["network"].nunique() > 1 and cells["network"].duplicated().any():
         caption = (
@@ -54,6 +56,7 @@ def _across_networks(task: Results) -> Iterator[Block]:
 
 def _distributions(task: Results) -> Iterator[Block]:
     caption = "Every trial's final error, with the median, quartiles and range."
+    task = leaders(task)
     if len(task.settings) > MOST_BOXES and task.settings["network"].nunique() > 3:
         diagonal = task.settings.query("layers == nodes")["network"].unique()
         names = [*filter(None, featured(task)), *(diagonal if task.settings["label"].nunique() <= 4 else [])]
@@ -79,11 +82,11 @@ def _by_network(task: Results) -> Iterator[Block]:
         if has_table(task, "curves"):
             caption = "The best error so far: the mean over trials, and its standard error."
             caption += _in_paper(task, number and f"{number}a")
-            yield Figure(f"curves-{name}", caption, own.plot.curves)
+            yield Figure(f"curves-{name}", caption, leaders(own).plot.curves)
         if _is_pulse(task) and has_table(task, "champions"):
             caption = "Each algorithm's best network, with its error."
             caption += _in_paper(task, number and f"{number}b")
-            yield Figure(f"outputs-{name}", caption, own.plot.outputs)
+            yield Figure(f"outputs-{name}", caption, leaders(own).plot.outputs)
         for key in _swept_keys(own):
             caption = f"The mean error against {key}, with 95% bootstrap intervals."
             yield Figure(f"{key}-{name}", caption, partial(own.plot.parameter, key))
@@ -106,10 +109,9 @@ def _pulse(task: Results) -> Iterator[Block]:
 def _tracker(task: Results) -> Iterator[Block]:
     yield "The error is the count of cells left after the scored steps."
     caption = "The cells that each run's best network clears in the scored steps."
-    yield Figure("cleared", caption, task.plot.cleared)
-    yield Figure(
-        "finishing", "The same networks, run on until they clear the last cell.", task.plot.finishing
-    )
+    plot = leaders(task).plot
+    yield Figure("cleared", caption, plot.cleared)
+    yield Figure("finishing", "The same networks, run on until they clear the last cell.", plot.finishing)
     if not has_table(task, "champions"):
         return
     rivals = split(task, "label")
@@ -133,7 +135,7 @@ def figures(results: Results) -> Iterator[Section]:
     tasks = list(split(subset(results, results.settings["trials"] > 0), "task").items())
     for name, task in tasks[:MOST_TASKS]:
         own = OWN_BLOCKS.get(task.settings["problem"].iloc[0])
-        parts = [own] if own else []
+        parts = [crowding_notice, own] if own else [crowding_notice]
         parts += [_across_networks, _distributions, _by_network]
         yield Section(name, [block for part in parts for block in part(task)])
     if left_out := "; ".join(name for name, _ in tasks[MOST_TASKS:]):

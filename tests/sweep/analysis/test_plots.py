@@ -101,6 +101,26 @@ def test_every_figure_is_labelled_and_within_its_page(real):
         assert page.contains(*drawn.min) and page.contains(*drawn.max), name
 
 
+def test_a_crowded_task_draws_each_algorithms_best_and_says_so(tmp_path):
+    def outcome(trial):
+        return trial.setting.params.get("bs.variance_first", 99) + trial.number
+
+    words = ("experiment=pulse", "networks=[2x2]", "trials=2", "generations=9", "algorithms=[ga,bs]")
+    invent(tmp_path, *words, "bs.variance_first=range(1,15)", outcome=outcome)
+    invent(tmp_path, *words, "bs.tournament=3", outcome=outcome)
+    (section,) = tasks.figures(load(tmp_path))
+    assert "has 16 settings of algorithms, and a figure draws at most 12" in section.blocks[0].lines[0]
+    figures = {block.name: block for block in section.blocks if isinstance(block, blocks.Figure)}
+
+    def legend(name):
+        return [text.get_text() for text in figures[name].draw(ax=Figure().add_subplot()).get_legend().texts]
+
+    best = [f"bs (tournament=2, variance_first={variance}.0)" for variance in range(1, 11)]
+    expected = ["ga", *best, "bs (tournament=3, variance_first=1.0)"]
+    assert legend("curves-2x2") == legend("distributions") == expected
+    assert legend("bs.tournament-2x2") == ["bs (variance_first=1.0)", "and 14 more, not drawn"]
+
+
 @pytest.mark.parametrize(
     ("plot", "message"),
     [

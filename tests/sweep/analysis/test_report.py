@@ -123,6 +123,13 @@ def test_too_many_pairs_are_left_out_with_a_notice(tmp_path):
     assert "over 20,000 pairs: choose fewer with a filter" in notice.lines[0]
 
 
+def test_algorithms_that_share_no_network_get_no_empty_table_of_ranks(tmp_path):
+    invent(tmp_path, *ONE_NETWORK, "algorithms=[ga,bs]")
+    invent(tmp_path, *ONE_NETWORK, "algorithms=[pso]", "networks=[3x3]")
+    (section,) = comparisons.statistics(load(tmp_path))
+    assert section.blocks[-1].startswith("No network has trials of every algorithm")
+
+
 def test_a_series_is_shown_beside_its_baselines(tmp_path):
     wave = np.sin(np.arange(120) / 3) + np.random.default_rng(0).normal(0, 0.01, 120)
     pd.DataFrame({"$ per kg": wave}).to_csv(tmp_path / "wave.csv", index=False)

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from broodswarm import load
+from broodswarm.sweep.analysis import filters
 from broodswarm.sweep.errors import UserError
 from tests.sweep.analysis.inventing import FAILED, edit, invent, listed
 
@@ -34,6 +35,13 @@ def test_swept_parameters_become_columns_and_names(swept):
     ]
     assert swept.trials.groupby(["bs.breeding_ratio", "pulse.target"]).size().tolist() == [4] * 4
     assert swept.summary()["trials"].tolist() == [2] * 16
+
+
+def test_of_many_swept_parameters_a_name_has_those_off_their_defaults(tmp_path):
+    for words in [], ["bs.breeding_ratio=0.2"], ["bs.tournament=3", "bs.variance_first=0.1"]:
+        invent(tmp_path, *SMALL, "algorithms=[bs]", *words)
+    names = {"bs", "bs (breeding_ratio=0.2)", "bs (tournament=3, variance_first=0.1)"}
+    assert set(load(tmp_path).settings["label"]) == names
 
 
 def test_the_default_target_comes_first_and_numbers_sort_as_numbers(tmp_path):
@@ -96,6 +104,20 @@ def test_a_parameter_filter_spares_the_settings_without_it(swept):
 def test_a_filter_that_finds_nothing_says_why(swept, wanted, message):
     with pytest.raises(UserError, match=message):
         swept.where(wanted)
+
+
+@pytest.mark.parametrize(
+    ("typed", "values"),
+    [
+        ("a, b", ["a", "b"]),
+        ("[a,b]", ["a", "b"]),
+        ("[a],[a,b]", ["[a]", "[a,b]"]),
+        ("[[a],[a,b]]", ["[a]", "[a,b]"]),
+        ("ga,bs (x=1, y=[a,b], z=2),pso", ["ga", "bs (x=1, y=[a,b], z=2)", "pso"]),
+    ],
+)
+def test_a_filter_is_split_only_outside_brackets(typed, values):
+    assert filters.parse(f"key={typed}") == ("key", values)
 
 
 def test_curves_are_filled_forward_and_early_finishers_stay_in_the_mean(tmp_path):

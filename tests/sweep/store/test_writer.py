@@ -6,6 +6,7 @@ import threading
 import time
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from broodswarm.sweep import recorder
@@ -124,3 +125,27 @@ def test_another_host_takes_over_only_from_a_writer_that_fell_silent(tmp_path, m
         (tmp_path / lock.LOCK_FILE).write_text(json.dumps(["dead", 1, time.time() - 60]))
         with writer.open_writer(tmp_path), pytest.raises(UserError, match="lost its lock"):
             first.commit({name: schema.empty_table() for name, schema in TABLES.items()})
+
+
+def test_a_foreign_table_is_neither_counted_nor_merged(tmp_path, capsys):
+    (tmp_path / "foreign" / "trials").mkdir(parents=True)
+    pd.DataFrame({"x": [1]}).to_parquet(tmp_path / "foreign" / "trials" / "a.parquet")
+    for name, *words in ["status"], ["merge", "--out", str(tmp_path / "out")]:
+        assert main([name, str(tmp_path / "foreign"), *words]) == 2
+        assert "is not a table that a sweep wrote: it has no column trial_id" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_nothing_is_written_inside_a_table(tmp_path, monkeypatch, capsys):
+    sweep(tmp_path, *FEW)
+    before = sorted(tmp_path.rglob("*"))
+    monkeypatch.chdir(tmp_path / "trials")
+    for words in (
+        ["sweep", *FEW, "cluster=none"],
+        ["merge", "..", "--out", "all"],
+        ["report", "..", "--out", "page.html"],
+        ["report", "..", "--publish", "../curves"],
+    ):
+        assert main(words) == 2
+        assert "that would spoil the table" in capsys.readouterr().err
+    assert sorted(tmp_path.rglob("*")) == before
