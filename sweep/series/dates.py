@@ -7,7 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from broodswarm.sweep.console import say
 from broodswarm.sweep.series.names import folded
+from broodswarm.sweep.series.source import Source
 
 # Reading a date in any spelling is slow, so order is judged on a sample.
 SAMPLED_ROWS = 500
@@ -47,3 +49,24 @@ def directions(cells: Sequence[str]) -> list[NDArray[np.float64]]:
             for day_first in (False, True)
         ]
     return [np.sign(dates.diff().total_seconds().to_numpy()[1:]) for dates in readings]
+
+
+def check_dates(source: Source, sequences: NDArray[np.int64]) -> None:
+    """Rows are taken in the file's order, so one with the newest first would be forecast backwards."""
+    header = source.cells.column_names
+    position = next((i for i, name in enumerate(header) if is_date(name, source.text_at(0, i))), None)
+    if position is None:
+        return
+    rows = sample_of(sequences)
+    within = np.diff(sequences[rows]) == 0
+    readings = [signs * within for signs in directions([source.text_at(row, position) for row in rows])]
+    if not all((signs < 0).any() for signs in readings):
+        return
+    if any(np.sum(signs < 0) > 3 * np.sum(signs > 0) for signs in readings):
+        raise source.fault(0, position, "the dates run backwards; sort the rows oldest first")
+    fall = min((np.flatnonzero(signs < 0) for signs in readings), key=len)[0]
+    say(
+        f"Warning: {source.place(rows[fall + 1], position)}: the date is before that of row "
+        f"{source.row_numbers[rows[fall]]}, but rows are taken in the file's order. "
+        "Sort them, or name the column that tells sequences apart in the sweep's series.id."
+    )

@@ -12,11 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from broodswarm.core.problems.series import Doubles
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.series.delimited import Dialect
 from broodswarm.sweep.series.names import folded
 from broodswarm.sweep.series.numbers import is_number
-from broodswarm.sweep.series.table import PARQUET_SUFFIXES, Doubles, Table
+from broodswarm.sweep.series.source import PARQUET_SUFFIXES
+from broodswarm.sweep.series.table import Table
 from broodswarm.sweep.store.files import write_atomically
 
 ROWS_AT_ONCE = 10_000

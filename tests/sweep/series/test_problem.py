@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from broodswarm.sweep.cli import main
-from broodswarm.sweep.series import table
+from broodswarm.sweep.series import source
 from broodswarm.sweep.series.example import mackey_glass
 from broodswarm.sweep.series.forecasts import forecasts_of
 from tests.sweep.series.sweeping import TINY, plant, refusal, saved, sweep
@@ -127,7 +127,7 @@ def test_the_example_needs_no_file_and_obeys_its_equation(tmp_path):
     ],
 )
 def test_a_task_that_cannot_run_is_refused_before_any_work(tmp_path, capsys, monkeypatch, overrides, message):
-    monkeypatch.setattr(table, "MOST_VALUES", 400)
+    monkeypatch.setattr(source, "MOST_VALUES", 400)
     data = saved(plant(), tmp_path / "data.csv")
     assert re.search(message, refusal(capsys, "sweep", *TINY, f"out={tmp_path / 'out'}", data, *overrides))
     assert not (tmp_path / "out").exists()

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from broodswarm.sweep.errors import UserError
-from broodswarm.sweep.series import table
+from broodswarm.sweep.series import source
 from broodswarm.sweep.series.table import read_table
 
 CLEAN = "flow rate,Höhe\n1.5,1200.25\n-0.125,3\n2,40\n"
@@ -184,8 +184,8 @@ def test_a_file_that_is_no_table_is_refused(tmp_path, name, message):
 
 def test_a_file_past_the_limits_is_refused(tmp_path):
     with pytest.raises(UserError, match="more than 1,000,000 rows"):
-        read(tmp_path, "y\n" + "1\n" * (table.MOST_ROWS + 1), ["y"])
+        read(tmp_path, "y\n" + "1\n" * (source.MOST_ROWS + 1), ["y"])
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(table.MOST_BYTES + 1)
+        file.truncate(source.MOST_BYTES + 1)
     with pytest.raises(UserError, match="larger than 250 MB"):
         read_table(tmp_path / "huge.csv", ["y"])
