@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
+from broodswarm.sweep.console import say
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.series.names import folded, position_of, positions_of
 from broodswarm.sweep.series.numbers import is_number
@@ -65,7 +66,7 @@ def read_delimited(
         position_of(name, header.names, f"{path}, row {header.row}")
 
     check_length(sum(1 for _ in islice(_data_rows(lines, header, path), most_rows + 1)))
-    rows = _data_rows(lines, header, path)
+    rows = _filled_up(_data_rows(lines, header, path), header, path)
     schema = pa.schema([(name, pa.string()) for name in header.names])
     row_numbers: list[int] = []
     batches = []
@@ -89,7 +90,9 @@ def _find_header(lines: io.StringIO, separator: str, wanted: Sequence[str]) -> _
         for number, cells in islice(_rows(lines, separator), HEADER_WITHIN):
             if best and best.found and _holds_data(cells, best.names, wanted):
                 break
-            names = {folded(cell) for cell in cells if cell}
+            # Asked for "a,b", a file of those two columns must not pass for one with decimal commas.
+            unsplit = len(cells) == 1 and separator != "," and "," in cells[0]
+            names = {folded(cell) for cell in cells if cell and not unsplit}
             found = sum(folded(name) in names for name in wanted)
             header = _Header(separator, number, cells, found)
             # A title may repeat a column's name, so of two such rows the lower is the header.
@@ -105,8 +108,21 @@ def _holds_data(cells: list[str], header: list[str], wanted: Sequence[str]) -> b
     return any(i < len(cells) and is_number(cells[i]) for i in columns)
 
 
+def _filled_up(rows: Iterator[Row], header: _Header, path: Path) -> Iterator[Row]:
+    """A row may leave out empty cells at its end. If a number is missing, it may be any one of them."""
+    width, above, warned = len(header.names), [""], False
+    for number, cells in rows:
+        if len(cells) < len(above) and not warned and (warned := is_number(above[len(cells)])):
+            say(
+                f"Warning: {path}, row {number}: it has {len(cells)} of the header's {width} cells, which "
+                "are taken as the first. Check that it is not cut off, and that no earlier cell is missing."
+            )
+        above = cells
+        yield number, cells + [""] * (width - len(cells))
+
+
 def _data_rows(lines: io.StringIO, header: _Header, path: Path) -> Iterator[Row]:
-    """The rows that are not empty, each as wide as the header."""
+    """The rows that are not empty, none wider than the header."""
     width, last, number = len(header.names), 0, header.row
     next(islice(_rows(lines, header.separator), header.row - 1, None))
     # Strict from here on: else a quote left open would silently swallow the rest of the file.
@@ -123,6 +139,6 @@ def _data_rows(lines: io.StringIO, header: _Header, path: Path) -> Iterator[Row]
             if width == 1 and 0 < last < number - 1:
                 yield last + 1, [""]  # With one column, an empty row is how a gap is saved.
             last = number
-            yield number, cells[:width] + [""] * (width - len(cells))
+            yield number, cells[:width]
     except csv.Error as error:
         raise UserError(f"{path}, row {number + 1}: a quote is left open or misplaced ({error}).") from None

@@ -30,7 +30,8 @@ def parse(cells: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
     """
     if pc.all(pc.match_substring_regex(cells, r"^\s*(true|false)\s*$", ignore_case=True)).as_py():
         return np.asarray(pc.match_substring(cells, "true", ignore_case=True), dtype=np.float64)
-    text = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")), "−", "-")
+    text = pc.replace_substring_regex(cells, r"\p{No}", "?")  # NFKC would make 103 of 10³
+    text = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC")), "−", "-")
     text = pc.if_else(pc.match_substring_regex(text, _pattern(mark)), text, None)
     text = pc.replace_substring(pc.replace_substring_regex(text, _thousands(mark), ""), mark, ".")
     return np.asarray(text.cast(pa.float64()), dtype=np.float64)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from broodswarm.core.problems.series import Doubles
-from broodswarm.sweep.series.dates import check_dates
 from broodswarm.sweep.series.names import position_of, quoted
+from broodswarm.sweep.series.order import check_order, time_columns
 from broodswarm.sweep.series.source import Source, open_source
 from broodswarm.sweep.series.summaries import refuse_summary_row
-from broodswarm.sweep.series.values import column_values, read_values
+from broodswarm.sweep.series.values import column_values, read_values, warn_of_stand_ins
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,13 @@ def read_table(path: Path, columns: Sequence[str], id_column: str = "") -> Table
     header = source.cells.column_names
     positions = [position_of(name, header, str(path)) for name in columns]
     values, decimal_mark = read_values(source, positions)
-    refuse_summary_row(source, positions, values)
+    times = time_columns(source)
+    refuse_summary_row(source, positions, values, times)
     sequences = np.zeros(len(values), np.int64)
     if id_column:
         sequences = _sequences(source, position_of(id_column, header, str(path)))
-    check_dates(source, sequences)
+    check_order(source, times, sequences)
+    warn_of_stand_ins(source, positions, values)
     return Table(
         path, source.cells, source.row_numbers, source.dialect, positions, values, decimal_mark, sequences
     )

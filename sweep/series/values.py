@@ -1,15 +1,19 @@
 """A table's columns as numbers, under the one decimal mark that the file allows."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
 from broodswarm.core.problems.series import Doubles
+from broodswarm.sweep.console import say
 from broodswarm.sweep.series.names import quoted
 from broodswarm.sweep.series.numbers import MARKS, only_mark, parse
 from broodswarm.sweep.series.source import Source
 
 LARGEST_VALUE = 1e100
 EVIDENCE_WITHIN = 1000
+STAND_IN = re.compile(r"-99|-?9{3,}|-?9{2,}\.9+")
 
 
 def read_values(source: Source, positions: list[int]) -> tuple[Doubles, str]:
@@ -34,6 +38,20 @@ def read_values(source: Source, positions: list[int]) -> tuple[Doubles, str]:
         return values, mark
     mark = _mark_of_three_digits(source, positions, point, comma)
     return (point if mark == "." else comma), mark
+
+
+def warn_of_stand_ins(source: Source, positions: list[int], values: Doubles) -> None:
+    """Loggers and archives write a gap as -9999 or the like. One such value would set a column's scale."""
+    for position, column in dict(zip(positions, values.T, strict=True)).items():
+        for row in {int(column.argmin()), int(column.argmax())}:
+            if not STAND_IN.fullmatch(text := f"{column[row]:.7g}"):
+                continue
+            others = column[column != column[row]]
+            if len(others) and np.abs(others - column[row]).min() > np.ptp(others):
+                say(
+                    f"Warning: {source.place(row, position)}: {text} lies far from the other values, and is "
+                    "read as a number. If it stands for a gap, fill that or delete the row."
+                )
 
 
 def _marks_shown(source: Source) -> set[str]:

@@ -1,4 +1,5 @@
 import datetime
+import re
 from decimal import Decimal
 
 import pandas as pd
@@ -14,6 +15,7 @@ CLEAN = "flow rate,Höhe\n1.5,1200.25\n-0.125,3\n2,40\n"
 VALUES = [[1.5, 1200.25], [-0.125, 3], [2, 40]]
 NAMES = ["flow rate", "Höhe"]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+DATED = "day,flow rate,Höhe\n2024-01-01,1,2\n2024-01-02,3,4\n2024-01-03,3,4\n"
 
 SAVED = {
     "clean": CLEAN,
@@ -76,6 +78,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
         ("flow rate\tHöhe\n1\t950\n2\t1.200\n", "row 3, column 'Höhe': '1.200' could be 1.2 or 1200"),
         ("flow rate;Höhe\n1;950\n2;1,200\n", "'1,200' could be 1200 or 1.2"),
         (CLEAN.replace("40", "TRUE"), "'TRUE' is not a number"),
+        (CLEAN.replace("40", "10³"), "'10³' is not a number"),
+        (CLEAN.replace("1.5", "1.5¹"), "'1.5¹' is not a number"),
+        (DATED + "Total 2024,4,6\n", "row 5, column 'day'.*sums up the others"),
+        (DATED.replace("2024-01-02", "Jan total") + "2024-02-01,1,1\n", "row 3.*sums up the others"),
+        (DATED + "Std. dev.,4,6\n", "row 5, column 'day': the rows above have dates"),
+        (DATED + "\n,4,6\n", "row 6, column 'day': the rows above have dates"),
         ("1,2\n3,4\n", "has no header"),
         ("flow rate,Höhe\n" + "1,2\n" * 10 + "10,20\n", "row 12.*sums up the others"),
         ('flow rate,Höhe,note\n1,2,"a\n3,4,b\n5,6,c\n', "row 2: a quote is left open"),
@@ -100,6 +108,7 @@ def test_what_is_not_certain_is_refused_by_row_and_column(tmp_path, content, mes
         ("x;y\n0,5;1.200\n2;950\n", [1200, 950]),
         ("x\ty\n0,5\t1.200\n2\t950\n", [1200, 950]),
         ('x,y\n0.5,"1,200"\n2,950\n', [1200, 950]),
+        ("x,y\n1 Jan 2024 Greenwich Mean Time,1\n2 Jan 2024 Greenwich Mean Time,2\n", [1, 2]),
         ("x,y\n1,True\n2,FALSE\n", [1, 0]),
         ("x,y\nnorth,1\nTotal,2\nnorth,3\nTotal,4\n", [1, 2, 3, 4]),
     ],
@@ -109,15 +118,71 @@ def test_the_rest_of_the_file_settles_what_a_cell_means(tmp_path, content, value
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%d %H:%M", "%d.%m.%y", "%m/%d/%Y", "%d-%b-%y", "%b %d, %Y", "%Y-%m", "%Y%m%d", "%Y"]
+    "spelling",
+    [
+        *("%Y-%m-%d %H:%M", "%d.%m.%y", "%m/%d/%Y", "%d-%b-%y", "%b %d, %Y", "%Y-%m", "%Y%m%d", "%Y"),
+        *("%Y/%-m/%-d", "%a, %d %b %Y", "%A, %B %-d, %Y", "%b %-d %Y", "%b-%y", "%b-%Y", "%d%b%Y", "%m/%Y"),
+        *("%YM%m", "%Y-W%W", "%Y%m%d %H%M", "%Y.0", "%s.25"),
+    ],
 )
 def test_dates_that_run_backwards_are_refused_in_any_spelling(tmp_path, capsys, spelling):
     frame = pd.DataFrame({"Date": pd.date_range("2022-12-01", periods=40, freq="11D").strftime(spelling)})
     frame["y"] = range(40)
     assert read(tmp_path, frame.to_csv(index=False), ["y"]).values[:, 0].tolist() == list(range(40))
-    assert capsys.readouterr().err == ""
+    assert "is before" not in capsys.readouterr().err
     with pytest.raises(UserError, match="column 'Date': the dates run backwards"):
         read(tmp_path, frame[::-1].to_csv(index=False), ["y"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "site,day,y\nPlant 1001,2024-01-02,1\nPlant 1001,2024-01-01,2\n",
+        "saved,day,y\n2025-05-05,2024-01-02,1\n2025-05-05,2024-01-01,2\n",
+        "clock,day,y\n09:00,2024-01-02,1\n10:00,2024-01-01,2\n",
+        "day,y\n,0\n2024-01-03,1\n2024-01-02,1\n2024-01-01,2\n",
+        "day,y\nQ1 2025,1\nQ4 2024,2\n",
+    ],
+)
+def test_no_other_cell_hides_dates_that_run_backwards(tmp_path, content):
+    with pytest.raises(UserError, match="column 'day': the dates run backwards"):
+        read(tmp_path, content, ["y"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ("day,site,y 2024-01-01,a,1 2024-01-01,b,9 2024-01-02,a,1 2024-01-02,b,9", "row 3.*repeat the time"),
+        ("year,month,y 2023,11,1 2023,12,2 2024,1,3 2024,2,4", ""),
+        ("day,at,y 2024-01-01,10:00,1 2024-01-01,22:00,2 2024-01-02,10:00,3", ""),
+        ("day,at,y 2024-01-01,10:01,1 2024-01-01,10:00,2", "row 3, column 'at': the time is before"),
+        ("at,y 21:00,1 22:00,1 23:00,1 00:00,2 01:00,2 02:00,3", ""),
+        (
+            "Time(s),y 0,1 0.5,2 1,3 0,1 0.5,2 1,3",
+            r"row 5, column 'Time\(s\)': the time is before.*series.id",
+        ),
+        ("time,y 61.2,1 60.1,2 62.0,3 60.7,4 61.1,5", ""),
+        ("T,y 90,1 80,2 70,3", ""),
+        ("y 1.5 -9999 2", "row 3, column 'y': -9999 lies far from the other values"),
+        ("y 315.7 316.1 -99.99", "row 4, column 'y': -99.99 lies far"),
+        ("y 0 600 999", ""),
+        ("x,y,z 1,2,5 2,6 3,4,7", "row 3: it has 2 of the header's 3 cells"),
+        ("x,y,note 1,2,wet 2,6 3,4,", ""),
+    ],
+)
+def test_what_is_probably_a_slip_gets_a_warning(tmp_path, capsys, rows, warning):
+    read(tmp_path, rows.replace(" ", "\n"), ["y"])
+    said = capsys.readouterr().err
+    assert re.search(warning, said) if warning else said == ""
+    assert said.count("Warning") <= 1
+
+
+def test_a_missing_column_comes_with_its_likely_cause(tmp_path):
+    with pytest.raises(UserError, match=r"in brackets, as \[a,b\]"):
+        read(tmp_path, "a,b\n1,2\n", ["a,b"])
+    assert read(tmp_path, '"a,b"\n1.5\n', ["a,b"]).values.tolist() == [[1.5]]
+    with pytest.raises(UserError, match="Spaces do not separate columns"):
+        read(tmp_path, "# a b\n1 2\n", ["b"])
 
 
 def test_dates_are_judged_within_each_sequence(tmp_path, capsys):
