@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from broodswarm.cluster.errors import ClusterError
 from broodswarm.sweep.analysis.results import Results, load
+from broodswarm.sweep.config.files import flatten
 from broodswarm.sweep.config.overrides import split_overrides
 from broodswarm.sweep.config.resolve import resolve
 from broodswarm.sweep.config.resolved import Config
@@ -16,6 +14,7 @@ from broodswarm.sweep.console import count, say
 from broodswarm.sweep.driver import run_sweep
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.job.submit import needs_job, run_as_job
+from broodswarm.sweep.paths import user_path
 
 
 def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **values: Any) -> Results:
@@ -27,12 +26,9 @@ def run(*overrides: str, config_dir: str | os.PathLike[str] | None = None, **val
     Each of `overrides` is as on the command line. In `values` a dict holds a group's keys, and a
     list is an axis. Bad config raises UserError. So does a failed trial, after the others are stored.
     """
-    given: dict[str, Any] = dict(split_overrides(overrides))
-    for key, value in values.items():
-        group = {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, Mapping) else {key: value}
-        given |= _plain(group)
+    given = {**split_overrides(overrides), **flatten(_plain(values))}
     try:
-        return _sweep(resolve(given, None if config_dir is None else Path(config_dir).expanduser(), say))
+        return _sweep(resolve(given, None if config_dir is None else user_path(config_dir), say))
     except ClusterError as error:
         raise UserError(str(error)) from error
 
@@ -60,7 +56,7 @@ def _sweep(config: Config) -> Results:
 
 def _plain(value: Any) -> Any:
     """As YAML would give it."""
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers, and pandas' columns
         return value.tolist()
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]

@@ -9,6 +9,7 @@ import numpy as np
 
 from broodswarm.core.problems.trail import Trail
 from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.paths import user_path
 
 BUILT_IN = ("john_muir", "santa_fe", "los_altos")
 MAX_SIDE = 1000
@@ -40,7 +41,7 @@ def read_trail(name_or_path: str) -> Trail:
     if name_or_path.lower() in BUILT_IN:
         text = (files("broodswarm.conf") / "trails" / f"{name_or_path.lower()}.txt").read_text("utf-8")
     else:
-        text = _read_text(Path(name_or_path).expanduser())
+        text = _read_text(user_path(name_or_path))
     try:
         return _parse(text.split("\n"))
     except _Fault as fault:

@@ -1,13 +1,12 @@
 """The arguments that `sweep` and `plan` share."""
 
 import argparse
-import os
-from pathlib import Path
 
 from broodswarm.sweep.config.overrides import split_overrides
 from broodswarm.sweep.config.resolve import resolve
 from broodswarm.sweep.config.resolved import Config
 from broodswarm.sweep.console import say
+from broodswarm.sweep.paths import user_path
 
 EXAMPLES = """overrides:
   experiment=paper|pulse|tracker|dry_run|series   out=DIR   seed=0   trials=50
@@ -23,7 +22,7 @@ def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument(
         "--config-dir",
-        type=lambda text: Path(os.path.expanduser(text)),  # noqa: PTH111 (never raises)
+        type=user_path,
         metavar="DIR",
         help="your own experiment/, algorithm/, problem/ and cluster/ YAML files, and your modules",
     )

@@ -1,13 +1,12 @@
 """`broodswarm replay DIR [TRIAL_ID]`"""
 
 import argparse
-import os
-from pathlib import Path
 
 import pyarrow.compute as pc
 
 from broodswarm.sweep.console import console, count
 from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.paths import user_path
 from broodswarm.sweep.replay import text
 from broodswarm.sweep.store.files import write_atomically
 from broodswarm.sweep.store.reader import ResultFolder
@@ -22,12 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="the `out` of a sweep")
     parser.add_argument("trial_id", metavar="TRIAL_ID", nargs="?", help="by default the best trial")
     parser.add_argument(
-        "--out", metavar="FILE", help="also draw it: .png, .pdf, .svg, or for the tracker an animated .gif"
+        "--out",
+        metavar="FILE",
+        type=user_path,
+        help="also draw it: .png, .pdf, .svg, or for the tracker an animated .gif",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    out = None if arguments.out is None else Path(os.path.expanduser(arguments.out))  # noqa: PTH111 (never raises)
+    out = arguments.out
     kind = out.suffix.lower()[1:] if out else None
     if out and kind not in KINDS:
         raise UserError(f"--out must end in {', '.join('.' + kind for kind in KINDS)}, not {out.name!r}")

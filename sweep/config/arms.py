@@ -1,7 +1,6 @@
 """An arm becomes a grid for each of its algorithms, with every value cast and checked."""
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -25,8 +24,13 @@ NETWORK_KEYS = keys_of(NetworkSettings, "network.")
 
 def names_in(key: str, given: Any) -> list[str]:
     """`algorithms` and `networks` are axes already, so `a,b` is `[a,b]`."""
-    if key == "networks" and isinstance(given, list):
-        given = [f"0x{item:x}" if type(item) is int else item for item in given]  # YAML reads 0x3 as hex
+    for item in (given if isinstance(given, list) else [given]) if key == "networks" else ():
+        if not isinstance(item, str):
+            hexadecimal = f" YAML reads 0x{item:x} as that number." if type(item) is int else ""
+            raise UserError(
+                f"networks: {item!r} is not a network: write layers x nodes, each at least 1, such as 5x1."
+                + hexadecimal
+            )
     lists = ARM_KEYS[key].axis(given)
     names = [name for names in lists for item in names for name in split_commas(item)]
     if not names:
@@ -162,8 +166,7 @@ class DataLoader:
         first = next(_combinations(grid, list(keys_of(entry.settings, prefix))))
         for choice in _combinations(grid, keys):
             if repr(choice) not in self._digests:
-                path = choice[keys[0]] and os.path.expanduser(choice[keys[0]])  # noqa: PTH111 (stays text)
-                data = entry.load(checked(entry.settings, first | choice | {keys[0]: path}, prefix))
+                data = entry.load(checked(entry.settings, first | choice, prefix))
                 self._assets.data.setdefault(data.digest, data)
                 self._digests[repr(choice)] = data.digest
             axes = {key: axis for key, axis in grid.axes.items() if key not in keys}

@@ -84,7 +84,7 @@ class Definitions:
                 self.known[name] = self._plugin("algorithm", name, content)
             else:
                 base = self.algorithm(str(content.pop("base")), (*variants_on_it, name))
-                self.known[name] = _variant(name, base, flatten(content))
+                self.known[name] = _variant(name, base, content)
         return self.known[name]
 
     def _plugin(self, group: str, name: str, content: dict[str, Any]) -> Definition:
@@ -131,6 +131,8 @@ def _choose(key: str, group: str, typed: str, names: list[str]) -> str:
 def _variant(name: str, base: Definition, content: dict[str, Any]) -> Definition:
     allowed = {key.partition(".")[2]: key for key in base.keys} | {key: key for key in BUDGET_KEYS}
     pinned = {}
+    if base.base in content and base.base not in allowed:  # bs: {elites: 1}
+        content |= flatten({base.base: content.pop(base.base)})
     for key, value in content.items():
         if (short := key.removeprefix(f"{base.base}.")) not in allowed:
             raise unknown_key(short, allowed, f" in the variant {name}")

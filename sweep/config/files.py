@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -108,9 +109,10 @@ def mapping(content: Any, what: str) -> dict[str, Any]:
     return {str(key): value for key, value in content.items()}
 
 
-def flatten(content: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """`bs: {elites: 1}` is `bs.elites: 1`."""
+def flatten(content: Mapping[str, Any]) -> dict[str, Any]:
+    """`bs: {elites: 1}` is `bs.elites: 1`. Any deeper dict is a value, which a user's code may take."""
     flat: dict[str, Any] = {}
     for key, value in content.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+        is_group = isinstance(value, Mapping) and "." not in key
+        flat |= {f"{key}.{short}": item for short, item in value.items()} if is_group else {key: value}
     return flat

@@ -4,19 +4,22 @@ import json
 import math
 import os
 import re
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from enum import Enum, auto
+from numbers import Real
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from broodswarm.sweep.config.overrides import Typed, parse_axis, split_commas, text_lists, unquote
 from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.paths import user_path
 from broodswarm.sweep.spec import default_values
 
 DIGITS = 12  # range(0.1,1,0.1) gives 0.30000000000000004
-TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+TYPE_NAMES = {int: "a whole number", float: "a number", Real: "a number", bool: "true or false", str: "text"}
 
 
 class Reading(Enum):
@@ -33,7 +36,7 @@ class Key:
     name: str
     default: Any
     type: type
-    """Of the value, or of a list's items. `object` takes any."""
+    """Of the value, or of a list's items. `Real` keeps whole numbers whole, and `object` takes any."""
     is_list: bool = False
     optional: bool = False
     reading: Reading = Reading.HYDRA
@@ -78,18 +81,20 @@ class Key:
             return [None]
         if self.is_list:
             return text_lists(text)
-        if self.reading is Reading.PATHS and not os.path.exists(os.path.expanduser(text)):  # noqa: PTH110, PTH111
+        if self.reading is Reading.PATHS and not os.path.exists(user_path(text)):  # noqa: PTH110 (never raises)
             return [unquote(item) for item in split_commas(text)]
         return [unquote(text)]
 
     def _cast_item(self, value: Any) -> Any:
-        if type(value) in (int, float) and self.type in (int, float, object):
+        if type(value) in (int, float) and self.type in (int, float, Real, object):
             if not abs(value) < 1e300 and not (self.type is not int and value in (math.inf, -math.inf)):
                 raise UserError(f"{self.name} must be {TYPE_NAMES.get(self.type, 'a number')}, not {value}")
             if self.type is int and value == int(value):
                 return int(value)
-            if self.type is float or (self.type is object and isinstance(value, float)):
+            if self.type is float or (self.type is not int and isinstance(value, float)):
                 return float(f"{value:.{DIGITS}g}") + 0.0  # the sum turns -0.0 into 0.0
+            if self.type is Real:
+                return value
         if self.options:
             # The settings refuse any other, and list these.
             return next((option for option in self.options if option == str(value).lower()), str(value))
@@ -101,7 +106,12 @@ class Key:
             return value
         if self.type is str and type(value) in (int, float, bool):
             raise UserError(f"{self.name} must be text, and was read as {value!r}: put it in quotes")
-        raise UserError(f"{self.name} must be {TYPE_NAMES[self.type]}, not {value!r}")
+        if isinstance(value, list) and not self.is_list:
+            raise UserError(
+                f"{self.name} must be {TYPE_NAMES[self.type]}, not {value}. On the command line an axis has "
+                f"no brackets: {self.name}={','.join(map(str, value))}"
+            )
+        raise UserError(f"{self.name} must be {TYPE_NAMES[self.type]}, not {reprlib.repr(value)}")
 
 
 def _depth(value: Any) -> int:

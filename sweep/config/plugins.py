@@ -2,7 +2,9 @@
 
 import inspect
 import traceback
+from dataclasses import replace
 from importlib.util import find_spec
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,9 @@ from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.plugins.source import Source, installed_source, own_source
 from broodswarm.sweep.plugins.target import SUPPLIED, PluginError, Target
 from broodswarm.sweep.spec import TARGET
+
+KEY_TYPES: dict[type, type] = {int: Real, float: float, bool: bool}
+CALLS = {"ask": (), "tell": ("errors",)}
 
 
 def checked_source(group: str, target: Any, values: dict[str, Any], config_dir: Path | None) -> Source:
@@ -35,10 +40,10 @@ def keys_for(name: str, values: dict[str, Any]) -> dict[str, Key]:
     for short, value in values.items():
         if isinstance(value, dict) and TARGET in value:
             raise UserError(f"{short} has a {TARGET} of its own: build that object in your code")
-        kind = int if short == "size" else type(value) if type(value) in (float, bool) else object
+        kind = int if short == "size" else KEY_TYPES.get(type(value), object)
         reading = Reading.PATHS if isinstance(value, str) else Reading.HYDRA
         key = Key(f"{name}.{short}", None, kind, isinstance(value, list), short != "size", reading)
-        keys[key.name] = Key(**vars(key) | {"default": key.cast(value)})
+        keys[key.name] = replace(key, default=key.cast(value))
     return keys
 
 
@@ -62,13 +67,16 @@ def _place(error: PluginError, source: Source) -> str:
 def _check_algorithm(target: Target, values: dict[str, Any]) -> None:
     if not callable(target.object):
         raise UserError(f"{target.name} must be a class with ask() and tell(errors)")
-    for method in ("ask", "tell") if inspect.isclass(target.object) else ():
+    for method, arguments in CALLS.items() if inspect.isclass(target.object) else ():
         if not hasattr(target.object, method):
             raise UserError(f"{target.name} has no {method}(): an algorithm needs ask() and tell(errors)")
+        if inspect.isfunction(function := inspect.getattr_static(target.object, method, None)):
+            advice = f"It is called as {method}({', '.join(arguments)})"
+            _check_call(f"{target.name}.{method}", function, advice, "self", *arguments)
     if taken := values.keys() & set(SUPPLIED):
         raise UserError(f"{min(taken)} is passed to {target.name} by the sweep: remove it from the file")
     advice = f"It is given the file's keys, and those of {', '.join(SUPPLIED)} that it names"
-    _check_call(target, advice, **target.wanted(dict.fromkeys(SUPPLIED)), **values)
+    _check_call(target.name, target.object, advice, **target.wanted(dict.fromkeys(SUPPLIED)), **values)
 
 
 def _check_problem(target: Target, values: dict[str, Any]) -> None:
@@ -77,12 +85,13 @@ def _check_problem(target: Target, values: dict[str, Any]) -> None:
     if "size" not in values:
         raise UserError(f"{target.name} needs `size`, the count of numbers in an individual")
     others = {key: value for key, value in values.items() if key != "size"}
-    _check_call(target, "It is given the population, and the file's keys but size", None, **others)
+    advice = "It is given the population, and the file's keys but size"
+    _check_call(target.name, target.object, advice, None, **others)
 
 
-def _check_call(target: Target, advice: str, /, *positional: Any, **named: Any) -> None:
-    signature = inspect.signature(target.object)
+def _check_call(name: str, function: Any, advice: str, /, *positional: Any, **named: Any) -> None:
+    signature = inspect.signature(function)
     try:
         signature.bind(*positional, **named)
     except TypeError as error:
-        raise UserError(f"cannot call {target.name}{signature}: {error}. {advice}.") from error
+        raise UserError(f"cannot call {name}{signature}: {error}. {advice}.") from error

@@ -1,6 +1,5 @@
 """Compose the experiment, apply the overrides, and refuse whatever cannot run."""
 
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from broodswarm.cluster.settings import ClusterSettings
 from broodswarm.core.networks.layered import NetworkSettings
 from broodswarm.sweep.assets import Assets
+from broodswarm.sweep.catalog import PROBLEMS
 from broodswarm.sweep.config import arms
 from broodswarm.sweep.config.definitions import BUDGET_KEYS, Definition, Definitions, with_budget
 from broodswarm.sweep.config.files import ConfigFiles, flatten, mapping
@@ -16,6 +16,7 @@ from broodswarm.sweep.config.resolved import Config, Grid
 from broodswarm.sweep.config.schema import ArmSettings, RunSettings
 from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.limits import MAX_SETTINGS, MAX_TRIALS
+from broodswarm.sweep.paths import user_path
 
 RUN_KEYS = keys_of(RunSettings)
 CLUSTER_KEYS = keys_of(ClusterSettings, "cluster.")
@@ -43,7 +44,7 @@ def resolve(overrides: Mapping[str, Any], config_dir: Path | None = None, note: 
     cluster = _cluster(files, run.cluster, overrides)
     loader = arms.DataLoader(assets)
     grids = [with_data for grid, *_ in planned for with_data in loader.attach(grid)]
-    out = Path(os.path.expanduser(run.out)) if run.out else Path("results", name)  # noqa: PTH111 (never raises)
+    out = user_path(run.out) if run.out else Path("results", name)
     return Config(name, out, run.workers, cluster, grids, assets)
 
 
@@ -51,6 +52,8 @@ def _experiment(files: ConfigFiles, name: str, overrides: Mapping[str, Any]) -> 
     """`problem=` alone picks the experiment of that name, or else one arm of defaults."""
     if "problem" in overrides and "experiment" not in overrides:
         name = arms.ARM_KEYS["problem"].one(overrides["problem"])
+        if name not in files.names("experiment") and name.lower() in PROBLEMS:
+            name = name.lower()
         if name not in files.names("experiment"):
             return name, {"arms": [{}]}
     return name, files.read("experiment", name)
@@ -145,8 +148,8 @@ def _check_unused(
         used |= {"networks", *arms.NETWORK_KEYS} if grid.networks != [None] else set()
     keys = _all_keys(definitions)
     for name in [name for name in overrides if name not in used]:
-        if name == "series.path":  # or the papers' whole sweep would start in its place
-            raise UserError("no trial of this sweep reads series.path: add experiment=series")
+        if name.startswith("series."):  # or the papers' whole sweep would start in its place
+            raise UserError(f"no trial of this sweep reads {name}: add experiment=series")
         if name == "networks":
             arms.networks_in(overrides[name])
         else:
@@ -158,7 +161,7 @@ def _check_unused(
 
 
 def _cluster(files: ConfigFiles, name: str, overrides: Mapping[str, Any]) -> ClusterSettings:
-    given = flatten(files.read("cluster", name), "cluster.")
+    given = flatten({"cluster": files.read("cluster", name)})
     for key in given.keys() - CLUSTER_KEYS.keys():
         raise unknown_key(key, CLUSTER_KEYS, f" in cluster/{name}.yaml")
     given |= {key: value for key, value in overrides.items() if key in CLUSTER_KEYS}

@@ -1,6 +1,5 @@
 """The cells of a user's CSV, TSV or Parquet file, and where each of them stands in it."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.paths import user_path
 from broodswarm.sweep.series.delimited import Dialect, read_delimited
 from broodswarm.sweep.series.names import listing, quoted
 
@@ -68,7 +68,7 @@ def open_source(path: Path, wanted: Sequence[str], numbers_in_a_row: int) -> Sou
                 f"{values:,} values, and the limit is {MOST_VALUES:,}"
             )
 
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
+    path = user_path(path)
     if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         raise UserError(f"{path} is a spreadsheet. Save the sheet as CSV.")
     if path.suffix.lower() in ARCHIVE_SUFFIXES:

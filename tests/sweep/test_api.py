@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import broodswarm
@@ -13,7 +14,8 @@ def test_keywords_and_text_run_the_same_trials_as_the_command(tmp_path):
     results = broodswarm.run(
         "population=11",
         experiment="pulse",
-        networks=("2x1", "1x3"),
+        networks=pd.Index(["2x1", "1x3"]),
+        algorithms=("ga", "pso", "bs"),
         trials=np.int64(3),
         generations=20,
         seed=range(1, 3),
@@ -32,6 +34,8 @@ def test_bad_config_raises_and_writes_nothing(tmp_path):
         broodswarm.run("cluster.nodes=0", out=tmp_path / "out")
     with pytest.raises(broodswarm.UserError, match="as text of its own"):
         broodswarm.run(["trials=3"], out=tmp_path / "out")
+    with pytest.raises(broodswarm.UserError, match="is not a folder"):
+        broodswarm.run(config_dir="~nobody_here", out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

@@ -69,6 +69,16 @@ def test_an_experiment_builds_on_ours_with_variants(tmp_path):
     ]
 
 
+def test_a_problem_alone_picks_its_experiment_in_any_letter_case():
+    assert settings_of("problem=Tracker") == settings_of("experiment=tracker")
+
+
+def test_a_variant_may_nest_its_keys_under_its_base(tmp_path):
+    write_files(tmp_path, {"algorithm/calm.yaml": "base: bs\nbs: {social: 1}"})
+    (calm,) = settings_of(*ONE, "algorithms=[calm]", config_dir=tmp_path)
+    assert calm.params["bs.social"] == 1
+
+
 def test_the_manuals_experiment(tmp_path):
     page = (Path(__file__).parents[3] / "docs" / "configuration.md").read_text()
     write_files(tmp_path, {"experiment/ratios.yaml": page.split("```yaml\n")[1].split("```")[0]})
@@ -107,6 +117,9 @@ def test_quotes_and_the_home_folder():
         ("trials=1,2", "trials takes one value"),
         ("trials", "'trials' is not an override"),
         ("trials=[1", "cannot parse trials=[1"),
+        ("seed=[1,2]", "an axis has no brackets: seed=1,2"),
+        ("series.horizon=3", "add experiment=series"),
+        ("tracker.trail=~nobody_here/t.txt", "cannot read the trail file ~nobody_here/t.txt"),
         ("seed=-1", "seed must be from 0"),
         ("workers=0", "workers must be at least 1"),
         ("bs.breeding_ratio=1.5", "bs.breeding_ratio must be from 0 to 1, not 1.5"),
@@ -140,7 +153,12 @@ def test_bad_config_is_refused_before_anything_starts(words, message, tmp_path, 
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("experiment/pulse.yaml", "arms: [{networks: [0x3]}]", "'0x3' is not a network"),
+        ("experiment/pulse.yaml", "arms: [{networks: [0x3]}]", "3 is not a network.*YAML reads 0x3 as"),
+        (
+            "experiment/pulse.yaml",
+            "arms: [{networks: [[1, 2]]}]",
+            "2] is not a network: write layers x nodes",
+        ),
         ("experiment/pulse.yaml", "arms: [{trails: 3}]", "unknown key trails in experiment/pulse.yaml"),
         ("experiment/pulse.yaml", "arms: [{trials: 3", "cannot read experiment/pulse.yaml"),
         ("experiment/pulse.yaml", "trials: 3", "it takes `arms`"),

@@ -152,7 +152,10 @@ def test_a_variant_of_a_users_class_and_its_own_budget(mine):
         ("def ask(self): return 1 / 0", "odd.Odd.ask() raised ZeroDivisionError"),
         ("def ask(self): sys.exit(0)", "odd.Odd.ask() raised SystemExit"),
         ("def ask(self): pass\ndef __init__(self): [][0]", "odd.Odd() raised IndexError"),
-        ("def ask(self): return np.ones((7, 8))\ndef tell(self): pass", "odd.Odd.tell() raised TypeError"),
+        (
+            "def ask(self): return np.ones((7, 8))\ndef tell(self, e): e[7]",
+            "odd.Odd.tell() raised IndexError",
+        ),
         ("def ask(self): return np.ones((7, 8))\nextra = {'a': {1}}", "odd.Odd.extra as JSON raised"),
     ],
 )
@@ -212,6 +215,11 @@ def test_nan_never_wins_and_the_first_best_is_never_lost(bad, mine, tmp_path):
         ({"algorithm/mine.yaml": "_target_: random.A", "random.py": ""}, "the name of another module"),
         ({"algorithm/bs.yaml": "base: pso"}, "the name bs is taken"),
         ({"searches/guess.py": "class Guess:\n def ask(self): pass"}, "searches.guess.Guess has no tell()"),
+        (
+            {"searches/guess.py": "class Guess:\n def ask(self): pass\n def tell(self, x, f): pass"},
+            "Guess.tell(self, x, f): missing a required argument: 'f'. It is called as tell(errors)",
+        ),
+        ({"searches/guess.py": "class Guess:\n def ask(self, n): pass"}, "It is called as ask()"),
         ({"searches/shapes.py": "def of(:"}, r"shapes.py, line 1"),
         ({"searches/shapes.py": "\nimport not_installed"}, r"'not_installed'"),
         ({"searches/shapes.py": "\n1 / 0"}, r"shapes.py, line 2"),
@@ -231,13 +239,14 @@ def test_what_cannot_run_is_refused_before_any_trial(files, message, mine):
 
 @pytest.fixture
 def any_keys(mine):
-    keys = "_target_: bowls.bowl\nsize: 2\nfile: a.csv\nbounds: [[0, 1]]\noptions: {a: b}"
+    keys = "_target_: bowls.bowl\nsize: 2\nfile: a.csv\nbounds: [[0, 1]]\noptions: {a: b}\nk: 3"
     return write_files(mine, {"bowls.py": "def bowl(x, **keys): pass", "problem/bowl.yaml": keys})
 
 
 @pytest.mark.parametrize(
     ("word", "values"),
     [
+        ("bowl.k=2,0.5,null", [2, 0.5, None]),
         ("bowl.file=2024_01", ["2024_01"]),
         ("bowl.file=~/Süd.csv,b.csv", ["~/Süd.csv", "b.csv"]),
         ("bowl.bounds=[[0,2],[1,3]]", [[[0, 2], [1, 3]]]),
@@ -253,6 +262,27 @@ def test_a_users_keys_arrive_as_they_were_meant(word, values, any_keys):
 def test_an_axis_is_one_list_deeper_than_the_files_value(bounds, count, any_keys):
     write_files(any_keys, {"experiment/bowl.yaml": f"arms: [{{bowl.bounds: {bounds}}}]"})
     assert len(settings_of("problem=bowl", "algorithms=[ga]", config_dir=any_keys)) == count
+
+
+def test_an_experiment_sets_a_users_whole_numbers_and_dicts(any_keys):
+    def values(text):
+        write_files(any_keys, {"experiment/bowl.yaml": f"arms:\n- algorithms: [ga]\n  {text}"})
+        settings = settings_of("problem=bowl", config_dir=any_keys)
+        return json.dumps([[one.params["bowl.k"], one.params["bowl.options"]] for one in settings])
+
+    assert values("bowl: {k: 'range(1,3)', options: {c: 1}}") == '[[1, {"c": 1}], [2, {"c": 1}]]'
+    assert values("bowl.options: {c: 1}") == '[[3, {"c": 1}]]'
+    with pytest.raises(UserError, match="one number or several"):
+        values("bowl.k: 1,5")
+    with pytest.raises(UserError, match=r"bowl\.k must be a number, not '3O'"):
+        values("bowl.k: 3O")
+
+
+def test_a_variant_sets_a_dict(mine):
+    files = {"algorithm/mine.yaml": "_target_: searches.guess.Guess\nwidth: {a: 1}"}
+    write_files(mine, files | {"algorithm/other.yaml": "base: mine\nwidth: {b: 2}"})
+    (other,) = settings_of(*ON_PULSE, "algorithms=[other]", config_dir=mine)
+    assert other.params["mine.width"] == {"b": 2}
 
 
 def test_a_value_that_cannot_be_stored_is_refused(any_keys):
