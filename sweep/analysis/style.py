@@ -91,3 +91,13 @@ def fit_error_scale(ax: Axes, errors: Sequence[float] | pd.Series) -> None:
             ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.yaxis.set_minor_formatter(NullFormatter())
+
+
+def fit_parameter_scale(ax: Axes, values: pd.Series) -> None:
+    """A logarithmic x axis, with room for zero, when the values span a factor of 100."""
+    positive = values[values > 0]
+    if values.min() >= 0 and positive.max() >= 100 * positive.min():
+        if values.min():
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=positive.min())

@@ -119,19 +119,15 @@ def distributions(
 
 def winners_table(results: Results) -> pd.DataFrame:
     """On each network with rivals: the lowest mean error, and whether the t-test parts it from them all."""
-    pairs = results.comparisons()
-    beaten = pd.concat(
-        [
-            pairs.loc[pairs["t_verdict"] == verdict, ["network", side]].rename(columns={side: "label"})
-            for side, verdict in (("a", statistics.A_BETTER), ("b", statistics.B_BETTER))
-        ]
-    ).value_counts()
-    cells = by_cell(results, "mean").dropna(subset="network")
-    cells = cells.assign(rivals=cells.groupby("network")["label"].transform("size") - 1)
-    lowest = cells[cells["value"] == cells.groupby("network")["value"].transform("min")]
-    lowest = lowest.assign(tied=lowest.duplicated("network", keep=False)).drop_duplicates("network")
-    wins = [beaten.get(key, 0) for key in zip(lowest["network"], lowest["label"], strict=True)]
-    return lowest.assign(clear=lowest["rivals"] == wins).query("rivals > 0")
+    errors = {key: rows.to_numpy() for key, rows in results.trials.groupby("setting_id")["error"]}
+    rows = []
+    for _, cells in by_cell(results, "mean").sort_values("value", kind="stable").groupby("network"):
+        best, *rivals = cells.itertuples()
+        if rivals:
+            tests = (statistics.t_test(errors[best.setting_id], errors[one.setting_id]) for one in rivals)
+            clear = all(verdict == statistics.A_BETTER for *_, verdict in tests)
+            rows.append((best.layers, best.nodes, best.label, best.value == rivals[0].value, clear))
+    return pd.DataFrame(rows, columns=["layers", "nodes", "label", "tied", "clear"])
 
 
 def winners(results: Results, ax: Axes) -> Axes:
@@ -175,14 +171,14 @@ def parameter(results: Results, key: str, ax: Axes) -> Axes:
         x=[value if numeric or value is None else style.plain(str(value)) for value in values],
         line=labels.distinguish(algorithms, algorithms, rows),
     )
-    looks = styles(results)
-    entries = []
     points = cells.groupby("line", sort=False)["x"].nunique().sort_values(ascending=False, kind="stable")
     if len(points) > style.MOST_LINES:
         swept_lines = points.index[points > 1] if points.max() > 1 else points.index
         cells = cells[cells["line"].isin(swept_lines[: style.MOST_LINES])]
+    looks = style.by_label(cells.assign(label=cells["line"]), results._all_settings["algorithm"])
+    entries = []
     for name, own in (cells.sort_values("x") if numeric else cells).groupby("line", sort=False):
-        look = looks[own["label"].iloc[0]]
+        look = looks[name]
         if own["x"].isna().all():
             entries.append((ax.axhline(own["mean"].iloc[0], color=look["color"], linestyle="--"), name))
         else:
@@ -191,6 +187,8 @@ def parameter(results: Results, key: str, ax: Axes) -> Axes:
             ax.vlines(own["x"], own["mean_low"], own["mean_high"], color=look["color"])
     if left_out := len(points) - len(entries):
         entries.append((Line2D([], [], linestyle=""), f"and {left_out:,} more, not drawn"))
+    if numeric:
+        style.fit_parameter_scale(ax, cells["x"].dropna())
     ax.margins(x=0.05 if numeric else 0.3)
     style.legend(ax, entries)
     return style.finish(ax, key, "Mean error", title(results))

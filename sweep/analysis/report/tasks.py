@@ -87,8 +87,16 @@ def _by_network(task: Results) -> Iterator[Block]:
             caption = "Each algorithm's best network, with its error."
             caption += _in_paper(task, number and f"{number}b")
             yield Figure(f"outputs-{name}", caption, leaders(own).plot.outputs)
-        for key in _swept_keys(own):
-            caption = f"The mean error against {key}, with 95% bootstrap intervals."
+
+
+def _by_parameter(task: Results) -> Iterator[Block]:
+    """Each key is drawn on networks where it is swept, which need not be the task's featured ones."""
+    networks = task.settings["network"].fillna("")
+    swept = {name: _swept_keys(subset(task, networks == name)) for name in networks.unique()}
+    for key in dict.fromkeys(key for keys in swept.values() for key in keys):
+        caption = f"The mean error against {key}, with 95% bootstrap intervals."
+        having = subset(task, networks.isin([name for name in swept if key in swept[name]]))
+        for name, own in featured(having).items():
             yield Figure(f"{key}-{name}", caption, partial(own.plot.parameter, key))
 
 
@@ -136,7 +144,7 @@ def figures(results: Results) -> Iterator[Section]:
     for name, task in tasks[:MOST_TASKS]:
         own = OWN_BLOCKS.get(task.settings["problem"].iloc[0])
         parts = [crowding_notice, own] if own else [crowding_notice]
-        parts += [_across_networks, _distributions, _by_network]
+        parts += [_across_networks, _distributions, _by_network, _by_parameter]
         yield Section(name, [block for part in parts for block in part(task)])
     if left_out := "; ".join(name for name, _ in tasks[MOST_TASKS:]):
         text = f"Only {MOST_TASKS} tasks are drawn. The tables hold these too, and a filter draws them"

@@ -101,6 +101,23 @@ def test_every_figure_is_labelled_and_within_its_page(real):
         assert page.contains(*drawn.min) and page.contains(*drawn.max), name
 
 
+def test_a_parameter_is_drawn_on_the_networks_where_it_is_swept(tmp_path):
+    words = ("experiment=pulse", "algorithms=[bs]", "trials=2")
+    invent(tmp_path, *words, "networks=[5x1,6x7,9x9]")
+    invent(tmp_path, *words, "networks=[3x2]", "bs.breeding_ratio=0.2,0.5")
+    (section,) = tasks.figures(load(tmp_path))
+    names = [block.name for block in section.blocks if isinstance(block, blocks.Figure)]
+    assert [name for name in names if name.startswith("bs.")] == ["bs.breeding_ratio-3x2"]
+
+
+@pytest.mark.parametrize(
+    ("values", "scale"), [("0,0.5,1", "linear"), ("0.001,1", "log"), ("0,0.001,1", "symlog")]
+)
+def test_a_parameter_that_spans_decades_gets_a_logarithmic_axis(tmp_path, ax, values, scale):
+    invent(tmp_path, "experiment=pulse", "networks=[2x2]", "trials=2", f"bs.variance_first={values}")
+    assert load(tmp_path).plot.parameter("bs.variance_first", ax=ax).get_xscale() == scale
+
+
 def test_a_crowded_task_draws_each_algorithms_best_and_says_so(tmp_path):
     def outcome(trial):
         return trial.setting.params.get("bs.variance_first", 99) + trial.number
