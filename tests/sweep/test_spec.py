@@ -1,12 +1,15 @@
 """Ids and streams are in every stored folder: if a pinned value changes, users' sweeps all run again."""
 
+import json
 from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
 
 import pytest
 
 from broodswarm.core.algorithms.bs import BSSettings
 from broodswarm.sweep import spec
-from broodswarm.sweep.catalog import ALGORITHMS
+from broodswarm.sweep.catalog import ALGORITHMS, PROBLEMS
 from broodswarm.sweep.spec import Trial
 from tests.sweep.running import settings_of, write_files
 
@@ -85,3 +88,12 @@ def test_data_enters_by_its_contents(tmp_path):
     )
     assert a.id == b.id != c.id
     assert a.stream_key == c.stream_key
+
+
+def test_no_default_has_changed():
+    """Ids skip defaults, so a new default would pass stored trials off as its own."""
+    pinned = json.loads((Path(__file__).parents[1] / "data" / "defaults.json").read_text())
+    defaults = {}
+    for problem, algorithm in product(PROBLEMS, ALGORITHMS):
+        defaults |= spec._defaults(problem, algorithm)
+    assert defaults == pinned, "Pin a new key. A changed default also needs a higher METHOD_VERSION."
