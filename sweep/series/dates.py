@@ -72,7 +72,10 @@ def _seconds(cells: Sequence[str]) -> list[Doubles]:
     import pandas as pd  # slow to import, and many tables have no dates
 
     # To pandas' own guess, Jan-24 is a day.
-    ways = [{"format": "mixed"}, {"format": "mixed", "dayfirst": True}, {"format": "%b-%y"}]
+    ways = ("mixed", False), ("mixed", True), ("%b-%y", False)
     with warnings.catch_warnings(action="ignore"):
-        readings = [pd.to_datetime(list(cells), utc=True, errors="coerce", **way) for way in ways]
+        readings = [
+            pd.to_datetime(list(cells), format=form, dayfirst=day_first, utc=True, errors="coerce")
+            for form, day_first in ways
+        ]
     return [(dates - dates.min()).total_seconds().to_numpy() for dates in readings if dates.notna().any()]
