@@ -4,7 +4,7 @@ arms:
     problem: tracker
     algorithms: [distinct]
     tracker:
-      steps: [188, 184, 180]
+      steps: [188, 184, 180, 176, 172, 168, 164, 160]
     trials: 8
     population: 100
     evaluations: 1000000
