@@ -130,6 +130,8 @@ def _data_rows(lines: io.StringIO, header: _Header, path: Path) -> Iterator[Row]
     try:
         for number, cells in enumerate(reader, start=header.row + 1):
             if not "".join(cells).strip():
+                if width == 1 and cells and not last:
+                    yield number, [""]  # pandas saves a gap as "", unlike an empty line under the header
                 continue
             if len(cells) > width and "".join(cells[width:]).strip():
                 raise UserError(

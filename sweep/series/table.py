@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from broodswarm.core.problems.series import Doubles
+from broodswarm.sweep.console import say
 from broodswarm.sweep.series.names import position_of, quoted
 from broodswarm.sweep.series.order import check_order, time_columns
 from broodswarm.sweep.series.source import Source, open_source
@@ -64,11 +65,30 @@ def _sequences(source: Source, position: int) -> NDArray[np.int64]:
     sequence_of_code = []
     for code, typed in enumerate(encoded.dictionary.to_pylist()):
         label = unicodedata.normalize("NFKC", typed)
-        first = spellings.setdefault(re.sub(r"\.0*$", "", label.casefold()), label)
+        first = spellings.setdefault(_look_of(label), label)
         if not label or label != first:
             both = f"{quoted(first)} and {quoted(label)}"
             twins = f"the ids {both} are nearly the same; spell them alike, or rename one"
             complaint = twins if label else "the cell is empty; give every row its id"
             raise source.fault(int(np.argmax(codes == code)), position, complaint)
         sequence_of_code.append(numbers.setdefault(label, len(numbers)))
-    return np.array(sequence_of_code, np.int64)[codes]
+    sequences = np.array(sequence_of_code, np.int64)[codes]
+    _warn_of_lone_id(source, position, sequences)
+    return sequences
+
+
+def _look_of(label: str) -> str:
+    """An id less what a reader overlooks: letter case, invisible characters, doubled spaces, a last .0."""
+    visible = "".join(filter(str.isprintable, " ".join(label.casefold().split())))
+    return re.sub(r"\.0*$", "", visible.strip())
+
+
+def _warn_of_lone_id(source: Source, position: int, sequences: NDArray[np.int64]) -> None:
+    """A mistyped id takes its row out of its sequence, whose later rows then close the gap."""
+    lengths = np.bincount(sequences)
+    if lengths.min() == 1 and np.median(lengths) >= 2:
+        row = int(np.argmax(lengths[sequences] == 1))
+        say(
+            f"Warning: {source.place(row, position)}: no other row has the id "
+            f"{quoted(source.text_at(row, position))}, so it is a sequence of its own. Check its spelling."
+        )

@@ -201,6 +201,9 @@ def test_one_column_keeps_its_decimal_commas_and_its_gaps(tmp_path):
     assert read(tmp_path, "Y\n\ny\n1,5\n2\n\n", ["y"]).values.tolist() == [[1.5], [2]]
     with pytest.raises(UserError, match="row 3, column 'y': the cell is empty"):
         read(tmp_path, "y\n1\n\n2\n", ["y"])
+    assert read(tmp_path, "y\n\n1\n2\n", ["y"]).values.tolist() == [[1], [2]]
+    with pytest.raises(UserError, match="row 2, column 'y': the cell is empty"):
+        read(tmp_path, pd.DataFrame({"y": [None, 1, 2]}).to_csv(index=False), ["y"])
 
 
 def test_names_that_differ_in_case_alone_can_both_be_used(tmp_path):
@@ -214,6 +217,32 @@ def test_ids_number_the_sequences_in_order_of_appearance(tmp_path):
         read(tmp_path, content + "B,5\n", ["y"], "run")
     with pytest.raises(UserError, match="row 6, column 'run': the cell is empty"):
         read(tmp_path, content + ",5\n", ["y"], "run")
+
+
+@pytest.mark.parametrize(
+    "twin", ["Mill  Lane", "Mill\tLane", "Mill Lane\0", "Mill Lane\u200b", "\ufeffMill Lane"]
+)
+def test_ids_that_look_alike_are_refused(tmp_path, twin):
+    with pytest.raises(UserError, match=r"row 3, column 'run': the ids 'Mill Lane' and .* nearly the same"):
+        read(tmp_path, f"run,y\nMill Lane,1\n{twin},2\n", ["y"], "run")
+
+
+def test_ids_with_spaces_in_other_places_are_different(tmp_path):
+    assert read(tmp_path, "run,y\n1 23,1\n12 3,2\n", ["y"], "run").sequences.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("ids", "warning"),
+    [
+        ("north north nroth north south south south", "row 4, column 'run': no other row has the id 'nroth'"),
+        ("north north north south south", ""),
+        ("a b c c d", ""),
+    ],
+)
+def test_an_id_of_one_row_among_longer_sequences_gets_a_warning(tmp_path, capsys, ids, warning):
+    read(tmp_path, "run,y\n" + "".join(f"{label},1\n" for label in ids.split()), ["y"], "run")
+    said = capsys.readouterr().err
+    assert warning in said if warning else said == ""
 
 
 def test_parquet_of_any_number_type_reads_like_text(tmp_path):
