@@ -11,6 +11,7 @@ from broodswarm.sweep.export.model import PROBE_STEPS, Model
 from broodswarm.sweep.export.onnx_file import to_onnx
 from broodswarm.sweep.series.names import quoted
 from broodswarm.sweep.store.files import write_atomically
+from broodswarm.sweep.store.reader import refuse_inside_table
 
 MOST_DRIFT = 1e-4
 """How closely other runtimes are to agree."""
@@ -33,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"cannot tell the format of {out}: end its name in .json or .onnx")
     if arguments.with_state and not as_onnx:
         raise UserError("--with-state is for .onnx files")
+    refuse_inside_table(out)
     stored = choose_trial(arguments.folder, arguments.trial)
     model = Model.of(stored)
     if as_onnx:

@@ -12,6 +12,7 @@ from broodswarm.sweep.export.choice import add_choice_arguments, choose_trial, d
 from broodswarm.sweep.export.model import Model
 from broodswarm.sweep.series.table import read_table
 from broodswarm.sweep.series.writing import check_suffix, write_table
+from broodswarm.sweep.store.reader import refuse_inside_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     file, out = arguments.file, arguments.out
     check_suffix(out)
+    refuse_inside_table(out)
     if os.path.realpath(file) == os.path.realpath(out):
         raise UserError(f"--out would overwrite {file}: choose another name")
     stored = choose_trial(arguments.folder, arguments.trial)

@@ -9,7 +9,7 @@ from broodswarm.sweep.errors import UserError
 from broodswarm.sweep.paths import user_path
 from broodswarm.sweep.replay import text
 from broodswarm.sweep.store.files import write_atomically
-from broodswarm.sweep.store.reader import ResultFolder
+from broodswarm.sweep.store.reader import ResultFolder, refuse_inside_table
 from broodswarm.sweep.stored import StoredTrial
 
 PROBLEMS = ("tracker", "pulse")
@@ -33,6 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
     kind = out.suffix.lower()[1:] if out else None
     if out and kind not in KINDS:
         raise UserError(f"--out must end in {', '.join('.' + kind for kind in KINDS)}, not {out.name!r}")
+    if out:
+        refuse_inside_table(out)
     folder = ResultFolder(arguments.folder)
     best = {} if arguments.trial_id else _best_trials(folder)
     stored = StoredTrial(folder, folder.row("trials", arguments.trial_id or next(iter(best.values()))))

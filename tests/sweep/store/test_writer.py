@@ -138,6 +138,7 @@ def test_a_foreign_table_is_neither_counted_nor_merged(tmp_path, capsys):
 
 def test_nothing_is_written_inside_a_table(tmp_path, monkeypatch, capsys):
     sweep(tmp_path, *FEW)
+    (tmp_path / "new.csv").write_text("input\n0\n1\n")
     before = sorted(tmp_path.rglob("*"))
     monkeypatch.chdir(tmp_path / "trials")
     for words in (
@@ -145,6 +146,9 @@ def test_nothing_is_written_inside_a_table(tmp_path, monkeypatch, capsys):
         ["merge", "..", "--out", "all"],
         ["report", "..", "--out", "page.html"],
         ["report", "..", "--publish", "../curves"],
+        ["predict", "..", "../new.csv", "--out", "forecasts.parquet"],
+        ["export", "..", "--out", "net.json"],
+        ["replay", "..", "--out", "best.png"],
     ):
         assert main(words) == 2
         assert "that would spoil the table" in capsys.readouterr().err
