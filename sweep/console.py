@@ -1,5 +1,6 @@
 """Text for the terminal. None of it is read as markup, since much of it is the user's."""
 
+import json
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -31,6 +32,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
     if not out.is_terminal:
         out.width = _UNWRAPPED
     out.print(table)
+
+
+def as_typed(value: object) -> str:
+    """A config value as it is written in an override."""
+    if isinstance(value, list):
+        return f"[{','.join(map(as_typed, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def count(number: int, noun: str) -> str:

@@ -41,11 +41,6 @@ class StoredTrial:
     def data(self) -> Data | None:
         return next(iter(self._assets.data.values()), None)
 
-    @property
-    def problem_settings(self) -> Any:
-        self._require(self._doubt_about(self.setting.problem, PROBLEMS))
-        return self.setting.settings(self.setting.problem, PROBLEMS[self.setting.problem].settings)
-
     def problem(self) -> Any:
         """The problem as the trial saw it, such as a SignalFit."""
         self._require(self._doubt_about(self.setting.problem, PROBLEMS))

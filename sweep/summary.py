@@ -1,12 +1,11 @@
 """The short table of results that ends a sweep."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from broodswarm.sweep.console import count, print_table
+from broodswarm.sweep.console import as_typed, count, print_table
 from broodswarm.sweep.plan import Plan
 from broodswarm.sweep.spec import Setting
 from broodswarm.sweep.store.reader import ResultFolder
@@ -48,16 +47,10 @@ def _errors(plan: Plan, out: Path) -> dict[str, list[float]]:
 
 def _varied(setting: Setting, peers: dict[str, Setting]) -> list[str]:
     return [
-        f"{key}={_as_typed(value)}"
+        f"{key}={as_typed(value)}"
         for key, value in setting.params.items()
         if key != "data" and any(peer.params.get(key) != value for peer in peers.values())
     ]
-
-
-def _as_typed(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(map(_as_typed, value))}]"
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _figures(errors: list[float]) -> list[str]:

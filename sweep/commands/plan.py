@@ -1,15 +1,13 @@
 """`broodswarm plan [overrides]`"""
 
 import argparse
-import json
 from collections import defaultdict
-from typing import Any
 
 from rich.filesize import decimal
 
 from broodswarm.sweep.commands.overrides import add_overrides, config_from
 from broodswarm.sweep.config.resolved import Config
-from broodswarm.sweep.console import print_table, say
+from broodswarm.sweep.console import as_typed, print_table, say
 from broodswarm.sweep.plan import Cell, make_plan
 
 
@@ -52,14 +50,8 @@ def _print_keys(config: Config) -> None:
     for grid in config.grids:
         print(f"{grid.algorithm} on {grid.problem}")
         if grid.networks != [None]:
-            print(f"  networks={_as_typed(grid.networks)}")
+            print(f"  networks={as_typed(grid.networks)}")
         fixed = {key: [value] for key, value in grid.fixed.items() if key not in ("base", "data")}
         for key, values in ({"seed": grid.seeds, "trials": [grid.trials]} | fixed | grid.axes).items():
-            print(f"  {key}={','.join(map(_as_typed, values))}")
+            print(f"  {key}={','.join(map(as_typed, values))}")
     print()
-
-
-def _as_typed(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(map(_as_typed, value))}]"
-    return value if isinstance(value, str) else json.dumps(value)

@@ -1,12 +1,12 @@
 """The arguments that choose a folder's trials."""
 
 import argparse
-import os
 from pathlib import Path
 
 from broodswarm.sweep.analysis import filters
 from broodswarm.sweep.analysis.results import Results, load
 from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.paths import user_path
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -30,4 +30,4 @@ def selected(arguments: argparse.Namespace) -> Results:
 def typed_path(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("it is empty")
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
+    return user_path(text)

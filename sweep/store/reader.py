@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from broodswarm.sweep.errors import UserError
+from broodswarm.sweep.paths import user_path
 from broodswarm.sweep.store.parts import list_parts, read_part
 from broodswarm.sweep.store.runs import Run
 from broodswarm.sweep.store.schema import FORMAT_VERSION, PLAN, TABLES
@@ -32,7 +33,7 @@ def refuse_inside_table(path: Path) -> None:
 class ResultFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Raise UserError unless the folder holds results that this release can read."""
-        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
+        self.path = user_path(path)
         if not os.path.isdir(self.path):  # noqa: PTH112
             raise UserError(f"{self.path} is not a folder")
         if not holds_results(self.path):
