@@ -7,6 +7,7 @@ list processes and crash nodes. Either skips, with the reason, where its tool ca
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -76,6 +77,8 @@ def slurm_testbed():
 
 
 def pytest_configure(config):
+    # A shell's background job ignores SIGINT, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for marker, tool in TOOLS.items():
         config.addinivalue_line("markers", f"{marker}: the whole test runs inside tools/{tool}")
 
