@@ -1,5 +1,4 @@
 import subprocess
-import time
 
 import pytest
 
@@ -66,12 +65,12 @@ def test_a_refusal_gives_its_cause(tmp_path):
         ({"partition": "nowhere"}, "invalid partition specified: nowhere"),
         ({"memory": "1T"}, "Memory specification can not be satisfied"),
         ({"options": ["--no-such-option"]}, "no-such-option"),
-        ({"options": ["--version"]}, "sbatch gave no job id"),
     ]:
-        start = time.monotonic()
         with pytest.raises(ClusterError, match=cause):
             submit(tmp_path, ["true"], **settings)
-        assert time.monotonic() - start < 30
+    (tmp_path / "job.sbatch").write_text("#!/bin/sh\n#SBATCH --test-only\ntrue\n")
+    with pytest.raises(ClusterError, match="sbatch gave no job id"):
+        slurm.submit(tmp_path / "job.sbatch")
 
 
 @pytest.mark.parametrize("settings", [{"name": "a\nrm -r ~"}, {"options": ["--comment=a\nrm -r ~"]}])

@@ -81,7 +81,7 @@ def test_cma_starts_afresh_once_it_has_converged():
 
 def test_cma_on_a_large_network_keeps_no_full_covariance():
     size = 200_000  # The full matrix would take 320 GB.
-    cma = CMA(CMASettings(), VectorSpace(np.arange(size)), Budget(4, 2), new_stream(0))
+    cma = CMA(CMASettings(sigma=0.3), VectorSpace(np.arange(size)), Budget(4, 2), new_stream(0))
     assert cma.ask().individuals[:, :size].std() == pytest.approx(0.3, rel=0.01)
 
 
