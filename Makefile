@@ -32,8 +32,9 @@ dry-run: setup
 report: setup
 	@$(BIN)/broodswarm report $(or $(ARGS),results/paper)
 
+# Three processes keep two cores busy, since cluster tests mostly wait. Those are long, so they start first.
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-slow: setup
 	$(BIN)/pytest -m slow $(ARGS)

@@ -11,7 +11,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
@@ -20,10 +19,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 INSIDE = "BROODSWARM_TEST_INSIDE"
 TOOLS = {"offline": "offline", "slurm_testbed": "slurm-testbed"}
-SIDE_BY_SIDE = 3  # Slurm tests mostly wait, and each has a cluster to itself
 TIMEOUT = 900
-
-slurm_runs = {}
 
 
 def run_under(tool, *command, env=None, timeout=TIMEOUT, **options):
@@ -96,16 +92,7 @@ def pytest_pyfunc_call(pyfuncitem):
     if tool is None or INSIDE in os.environ:
         return None
     require(tool)
-    if tool == "offline":
-        run = run_test_under(tool, pyfuncitem)
-    else:
-        if not slurm_runs:
-            threads = ThreadPoolExecutor(SIDE_BY_SIDE)
-            pyfuncitem.config.add_cleanup(partial(threads.shutdown, cancel_futures=True))
-            for item in pyfuncitem.session.items:
-                if item.get_closest_marker("slurm_testbed"):
-                    slurm_runs[item] = threads.submit(run_test_under, tool, item)
-        run = slurm_runs[pyfuncitem].result()
+    run = run_test_under(tool, pyfuncitem)
     if run.returncode:
         pytest.fail(run.stdout + run.stderr, pytrace=False)
     return True

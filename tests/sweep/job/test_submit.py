@@ -139,6 +139,7 @@ def test_a_users_own_allocation_is_used_in_full_and_no_further(tmp_path, allocat
 
 
 @pytest.mark.slurm_testbed
+@pytest.mark.slow
 def test_nodes_with_different_cpus_share_a_home_but_no_kernels(tmp_path):
     lab = Lab(tmp_path)
     prolog = tmp_path / "older_cpu"
