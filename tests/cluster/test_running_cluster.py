@@ -48,6 +48,7 @@ def assert_a_sweep_needs_no_shared_disk():
 
 
 @pytest.mark.slurm_testbed
+@pytest.mark.slow
 def test_nodes_need_no_shared_disk_and_get_work_unless_their_code_differs(tmp_path, monkeypatch):
     def where(_):
         time.sleep(0.1)

@@ -93,7 +93,7 @@ def test_this_cpu_gives_the_known_bits():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the targets are x86")
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [pytest.param("avx2", marks=pytest.mark.slow), "sse"])
 def test_narrower_vectors_give_the_known_bits(target):
     name, features = TARGETS[target]
     environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}

@@ -22,6 +22,7 @@ def crash(node):
     os.kill(node_pid(node), signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_at_the_time_limit_only_a_job_that_stored_something_requeues(tmp_path):
     """The two jobs share their nodes, and the one that stores nothing ends first."""
     lab, stuck = Lab(tmp_path / "one"), Lab(tmp_path / "other")
@@ -73,6 +74,7 @@ def test_scancel_then_a_killed_worker_and_a_silent_node(tmp_path):
     lab.assert_same_as_local()
 
 
+@pytest.mark.slow
 def test_a_lost_head_node_and_its_lock_do_not_stop_the_requeued_job(tmp_path):
     lab = Lab(tmp_path)
     sweep = lab.start(*TWO_NODES)
