@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Three processes keep two cores busy, since cluster tests mostly wait.
+PYTEST := $(BIN)/pytest -n 3
 # ARGS reaches the shell as typed: make does not expand a `$` in it.
 override ARGS := $(value ARGS)
 
@@ -32,12 +34,12 @@ dry-run: setup
 report: setup
 	@$(BIN)/broodswarm report $(or $(ARGS),results/paper)
 
-# Three processes keep two cores busy, since cluster tests mostly wait. Those are long, so they start first.
+# Files keep their order, so that the long cluster tests start first.
 test: setup
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-slow: setup
-	$(BIN)/pytest -m slow $(ARGS)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
